@@ -29,6 +29,7 @@ class Usage(NamedTuple):
 
 def plan_once(folder, resources):
     """What `launch --check` does between reading the task and printing the table."""
+    from ansible_collections.skylaunch.cluster.plugins.module_utils.control.journal import SAVED_CHOICES
     from ansible_collections.skylaunch.cluster.plugins.module_utils.plan import catalog, matching, optimizer, table
     from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Capabilities
     from ansible_collections.skylaunch.cluster.plugins.module_utils.task.reader import read_mapping
@@ -36,8 +37,8 @@ def plan_once(folder, resources):
     task = read_mapping({"resources": resources}, "the task").tasks[0]
     sources = {name: catalog.load(name, folder, folder) for name in PROVIDERS}
     capabilities = dict.fromkeys(PROVIDERS, Capabilities())
-    choices = optimizer.optimize([task], [matching.rank(task, sources, capabilities)]).choices[0]
-    choices = table.shortlist(choices)
+    ranked = matching.rank(task, sources, capabilities, needed=dict.fromkeys(PROVIDERS, SAVED_CHOICES + 1))
+    choices = optimizer.optimize([task], [ranked]).choices[0]
     print(table.plan_table(choices, capabilities), json.dumps(table.considered(choices)))
 
 

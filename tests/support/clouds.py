@@ -3,6 +3,9 @@
 import contextlib
 from dataclasses import dataclass
 
+from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
+from ansible_collections.skylaunch.cluster.plugins.module_utils.control.run import Run
+
 from tests.fakes.aws.cloud import FakeAws
 from tests.fakes.gcp.cloud import FakeGcp
 from tests.support import price_lists
@@ -22,6 +25,14 @@ class Clouds:
 
     def controller(self, name="controller", **more):
         return Controller(self.folder / name, {**self.gcp.environment, **self.aws.environment, **more}, self.variables)
+
+    def new_run(self, home="home", **given):
+        """For calling a verb in this process. It keeps its `warnings`."""
+        environ = {**self.controller().env, "SKYLAUNCH_HOME": str(self.folder / home)}
+        run = Run(Request({"cpus": 2, "catalog_dir": self.variables["sky_catalog_dir"], **given}, environ))
+        run.warnings = []
+        run.warn = run.warnings.append
+        return run
 
 
 def _row(instance_type, region, zone, price):

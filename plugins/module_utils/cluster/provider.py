@@ -82,6 +82,10 @@ class Provider(ABC):
         """
         return list(offers)
 
+    def uses_reservations(self) -> bool:
+        """Whether `localize` may lower a price. If not, it may be given only the cheapest offers."""
+        return False
+
     def stock(self, region: str | None = None) -> list[Stock]:
         """Free and total accelerators, where the provider can count them. Only `region` is of interest, if given."""
         return []

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ..cluster.identity import ClusterId
     from ..plan.choice import Choice
 
-# A plan may hold 100,000, and every step would spend seconds on reading and writing them.
+# A task may fit 100,000. Failover ranks the rest only once these have failed.
 SAVED_CHOICES = 200
 
 
@@ -31,7 +31,7 @@ class Journal:
     cluster: ClusterId | None = None  # whose `machines` these are; None until it was looked for
     machines: list[Machine] = field(default_factory=list)
     choices: list[Choice] = field(default_factory=list)
-    unsaved_providers: set[str] = field(default_factory=set)  # those of the choices that `save` has cut off
+    unsaved_providers: set[str] = field(default_factory=set)  # those of the choices that were cut off
     first_status: str | None = None  # the cluster's, when it was first seen
     failed: bool = False
     created: bool = False
@@ -46,9 +46,12 @@ class Journal:
         timings = self.result.setdefault("timings", {})
         timings[stage] = round(timings.get(stage, 0) + seconds, 3)
 
-    def save(self, path: Path) -> None:
+    def cut_choices(self) -> None:
         self.unsaved_providers |= {choice.offer.place.provider for choice in self.choices[SAVED_CHOICES:]}
         self.choices = self.choices[:SAVED_CHOICES]
+
+    def save(self, path: Path) -> None:
+        self.cut_choices()
         path.with_suffix(".new").write_bytes(pickle.dumps(self))
         os.replace(path.with_suffix(".new"), path)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from ..cluster.failures import NoCapacityError
+from ..cluster.failures import DeniedError, NoCapacityError
 from ..cluster.provider import Provider
 from ..errors import InputError, MissingSdkError, SkyError
 from ..plan import matching
@@ -17,6 +17,7 @@ from ..plan.offer import Capabilities, Offer
 from ..plan.sources import Source
 from ..providers import registry
 from ..task.model import Resources, Task
+from .journal import SAVED_CHOICES
 from .run import Run
 
 T = TypeVar("T")
@@ -30,13 +31,14 @@ class Market:
     sources: dict[str, Source] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # why
     _price_lists: dict[str, Source] = field(default_factory=dict)
+    _failed: set[str] = field(default_factory=set)  # not to be asked twice about one task
 
     @property
     def capabilities(self) -> dict[str, Capabilities]:
         return {name: registry.about(name).capabilities for name in registry.names()}
 
-    def rank(self, task: Task) -> list[Choice]:
-        """Every way to run the task, best first."""
+    def rank(self, task: Task, whole: bool = False) -> list[Choice]:
+        """The ways to run the task, best first. Unless `whole`, some may be missing after each provider's first."""
         enabled = {about.name: about.capabilities for about in self.run.enabled}
         self.gather(matching.candidates(task, enabled), task)
         if not self.run.request.named_providers and all(able.only_when_named for able in enabled.values()):
@@ -47,6 +49,9 @@ class Market:
         for name in set(registry.names()) - set(enabled):
             self.left_out[name] = f"It is not enabled. {registry.about(name).credentials_hint}"
         cap = self.run.request.get("max_hourly_cost")
+        # One more than the journal keeps, so that it sees that there are more.
+        needed = {name: SAVED_CHOICES + 1 for name in self.sources if not (whole or self._uses_reservations(name))}
+        self._failed.clear()
         return matching.rank(
             task,
             self.sources,
@@ -54,6 +59,7 @@ class Market:
             max_hourly_cost=cap and float(cap),
             localize=self._localize,
             left_out=self.left_out,
+            needed=needed,
         )
 
     def gather(self, names: Iterable[str], task: Task) -> None:
@@ -108,12 +114,22 @@ class Market:
             self._price_lists[name] = catalog.load(name, *where, say=run.say)
         return self._price_lists[name]
 
-    def _localize(self, name: str, offers: Sequence[Offer]) -> Sequence[Offer]:
+    def _uses_reservations(self, name: str) -> bool:
+        try:
+            return self.run.has_credentials(name) and self.run.provider(name).uses_reservations()
+        except SkyError:  # `_localize` meets it too, and reports it
+            return True
+
+    def _localize(self, name: str, offers: Sequence[Offer], only_cheapest: bool) -> Sequence[Offer]:
+        if name in self._failed:
+            return []
         if not self.run.has_credentials(name):
             return offers
         try:
             return self.run.provider(name).localize(offers)
         except SkyError as error:
+            if only_cheapest and isinstance(error, DeniedError) and error.scope == "region":
+                return []  # dearer offers may be in other regions
             if self.run.check_mode:
                 if not isinstance(error, MissingSdkError):
                     self.run.warn(f"The offers of {name} are shown as its price list has them: {error}")
@@ -121,6 +137,7 @@ class Market:
             if list(self.sources) == [name]:
                 raise
             self._leave_out(name, error)
+            self._failed.add(name)
             return []
 
 

@@ -35,8 +35,8 @@ def review_task(run: Run) -> None:
     _review(run, list(request.task_file.unsupported))
 
 
-def plan(run: Run, show: bool = True) -> None:
-    """Leaves in the journal either the cluster that exists, or the choices for making it."""
+def plan(run: Run, show: bool = True, whole: bool = False) -> None:
+    """Leaves in the journal the cluster that exists, or the first choices for making it: with `whole`, all of them."""
     review_task(run)
     task = run.request.task
     files.preflight(run, task)
@@ -44,7 +44,7 @@ def plan(run: Run, show: bool = True) -> None:
     if machines:
         _adopt(run, task, machines)
     else:
-        _choose(run, task, show)
+        _choose(run, task, show, whole)
 
 
 def plan_restart(run: Run) -> None:
@@ -129,15 +129,16 @@ def _keep(run: Run, machines: list[Machine], resources: Resources, num_nodes: in
         _show(run, [choice], [f"The cluster {record.id.name!r} exists and would be used."])
 
 
-def rank(run: Run, task: Task) -> Market:
-    """Leaves every choice in the journal, in the order of trial."""
+def rank(run: Run, task: Task, whole: bool) -> Market:
+    """Leaves the choices in the journal, in the order of trial. See `Market.rank` for `whole`."""
     from ..plan import optimizer
     from .market import Market
 
-    market = Market(run)
-    solution = optimizer.optimize([task], [market.rank(task)], minimize=run.request.get("minimize", "cost"))
+    market, remembered = Market(run), run.cache.place
+    ranked = market.rank(task, whole or remembered is not None)
+    solution = optimizer.optimize([task], [ranked], minimize=run.request.get("minimize", "cost"))
     choices = files.with_access(run, solution.choices[0])
-    if remembered := run.cache.place:
+    if remembered:
         # A launch that was cut off may have left machines there that listings do not show yet.
         choices.sort(key=lambda choice: choice.offer.place != remembered)
     review_settings_for(run, task, {choice.offer.place.provider for choice in choices})
@@ -145,11 +146,13 @@ def rank(run: Run, task: Task) -> Market:
     return market
 
 
-def _choose(run: Run, task: Task, show: bool) -> None:
+def _choose(run: Run, task: Task, show: bool, whole: bool) -> None:
     from ..plan import table
 
-    market = rank(run, task)
-    choices = table.shortlist(run.journal.choices)
+    market = rank(run, task, whole)
+    choices = run.journal.choices
+    if not whole:
+        run.journal.cut_choices()
     shown = {"chosen": choices[0].as_result(), "considered": table.considered(choices), "attempts": []}
     run.journal.result.setdefault("plan", {}).update(shown)
     if show:

@@ -141,7 +141,7 @@ def _next_choice(run: Run, blocks: Blocks) -> Choice | None:
     if choice or not run.journal.unsaved_providers:
         return choice
     with contextlib.suppress(SkyError):  # the attempts so far say more
-        planning.rank(run, run.request.task)
+        planning.rank(run, run.request.task, whole=True)
     return blocks.next(run.journal.choices)
 
 

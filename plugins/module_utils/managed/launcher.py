@@ -35,7 +35,7 @@ def _is_in(place: object, prefix: str | None) -> bool:
 
 
 def launch(run: Run, preference: Preference) -> None:
-    planning.plan(run, show=False)
+    planning.plan(run, show=False, whole=True)
     if not run.journal.machines:
         choices = [
             each for each in run.journal.choices if preference.only is None or _is_in(each.offer.place, preference.only)

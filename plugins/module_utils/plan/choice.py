@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,12 +37,3 @@ class Choice:
             "memory": whole(offer.memory),
             "num_nodes": self.num_nodes,
         }
-
-
-def leaders(choices: Sequence[Choice]) -> list[Choice]:
-    """The first choice of each alternative in each region, in their order: a short list that stands for a long one."""
-    first: dict[object, Choice] = {}
-    for choice in choices:
-        place = choice.offer.place
-        first.setdefault((place.provider, place.region, id(choice.resources)), choice)
-    return list(first.values())

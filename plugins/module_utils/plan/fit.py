@@ -77,6 +77,11 @@ def is_zone_id(zone: str | None) -> bool:
     return zone is not None and _ZONE_ID.fullmatch(zone) is not None
 
 
+def zone_id_fits(wanted: Resources, place: Place) -> bool:
+    """An id must be judged before the account's names replace it."""
+    return not is_zone_id(wanted.zone) or place.zone == wanted.zone
+
+
 def region_fits(wanted: Resources, place: Place) -> bool:
     if wanted.region and not same_name(wanted.region, place.region):
         return False

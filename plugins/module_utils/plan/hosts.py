@@ -36,6 +36,7 @@ _LARGEST_HOST: Mapping[str, Mapping[float, tuple[int, int]]] = {
     "T4": {1: (48, 312), 2: (48, 312), 4: (96, 624)},
     "V100": {1: (12, 78), 2: (24, 156), 4: (48, 312), 8: (96, 624)},
 }
+_OTHER_ARCH = re.compile("arm|aarch|mac")
 _ARM_TYPE = re.compile(r"(t2a|c4a|n4a)-|Standard_[A-Z]+\d+p|(VM|BM)\.Standard\.A\d")
 _ARM_ACCELERATORS = ("GH200", "GB200", "GB300")
 
@@ -69,6 +70,6 @@ def can_feed(accelerator: Accelerator, host: Hardware) -> bool:
 
 def runs_x86_linux(machine: Hardware, details: Mapping[str, str]) -> bool:
     """Task files take it for granted, in their wheels and images."""
-    if re.search("arm|aarch|mac", details.get("Arch", "").lower()) or _ARM_TYPE.match(machine.instance_type or ""):
+    if _OTHER_ARCH.search(details.get("Arch", "").lower()) or _ARM_TYPE.match(machine.instance_type or ""):
         return False
     return not (machine.accelerator and machine.accelerator.name.upper().startswith(_ARM_ACCELERATORS))

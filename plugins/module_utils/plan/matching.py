@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from operator import attrgetter
 
 from ..errors import InputError
-from ..parallel import each
 from ..task.model import Amount, Resources, Task
-from . import fit
+from . import cheap_end, fit
 from .bulk import collector_paused
 from .choice import Choice
-from .offer import Capabilities, Offer, identity
+from .localizing import Localize, Matches, localized
+from .offer import Capabilities, Offer, distinct, identity, price_or_last
+from .price_list import PriceList
 from .sources import Source, as_named, fitting
-
-Localize = Callable[[str, Sequence[Offer]], Sequence[Offer]]
 
 # What a task that gives no size gets: the first of these (CPUs, GiB for each) that is on offer.
 _MODEST_SIZES = ((8, 4), (4, 4), (4, 2), (2, 4), (2, 2))
@@ -36,14 +35,16 @@ def rank(
     max_hourly_cost: float | None = None,
     localize: Localize | None = None,
     left_out: Mapping[str, str] | None = None,
+    needed: Mapping[str, int] | None = None,
 ) -> list[Choice]:
     """Every way to run the task, best first. When there is none, the error says why and what would work.
 
     `sources` has an entry for each enabled provider; `left_out` says why the others have none.
+    For a provider in `needed`, that many of its first choices are all there, and later ones may be missing.
+    Its `localize` must then lower no price.
     """
-    found = [_matches(task, wanted, sources, capabilities, max_hourly_cost) for wanted in task.resources]
-    if localize:
-        found = _localized(task, found, localize)
+    matcher = _Matcher(task, sources, capabilities, max_hourly_cost, needed or {})
+    found = matcher.local_matches(localize) if localize else matcher.matches()
     choices: list[Choice] = []
     for wanted, by_provider in zip(task.resources, found, strict=True):
         offers = [offer for provider in sorted(by_provider) for offer in by_provider[provider]]
@@ -63,12 +64,8 @@ def rank(
     return list(first.values()) if task.ordered else sorted(first.values(), key=_by_price)
 
 
-def _price(offer: Offer) -> float:
-    return math.inf if offer.price is None else offer.price
-
-
 def _by_price(choice: Choice) -> float:
-    return _price(choice.offer)
+    return price_or_last(choice.offer)
 
 
 def _by_name(offer: Offer) -> tuple[str, str, str]:
@@ -87,85 +84,84 @@ def _usable(offers: list[Offer], wanted: Resources, num_nodes: int, cap: float |
     return [offer for offer in offers if offer.available_nodes is None or offer.available_nodes >= num_nodes]
 
 
-def _matches(
-    task: Task,
-    wanted: Resources,
-    sources: Mapping[str, Source],
-    capabilities: Mapping[str, Capabilities],
-    cap: float | None,
-) -> dict[str, list[Offer]]:
-    """Each provider's offers for one alternative. Zone names, stock and price are judged once they are localized."""
-    providers = [name for name in sources if _suits(task, wanted, name, capabilities[name])]
-    rented = [name for name in providers if not fit.more_will_do(capabilities[name])]
+@dataclass(frozen=True)
+class _Matcher:
+    task: Task
+    sources: Mapping[str, Source]
+    capabilities: Mapping[str, Capabilities]
+    cap: float | None
+    needed: Mapping[str, int]
 
-    found = {name: list(fitting(sources[name], wanted, capabilities[name])) for name in providers if name not in rented}
-    if wanted.cpus or wanted.memory or wanted.accelerator or wanted.instance_type:
-        found |= {name: list(fitting(sources[name], wanted, capabilities[name])) for name in rented}
-    else:
-        found |= _modest(wanted, {name: sources[name] for name in rented}, task.num_nodes, cap)
-    # An instance type belongs to one provider, so it is not tried blindly on several.
-    if len(rented) == 1 and sources[rented[0]] is None and not capabilities[rented[0]].live_offers:
-        found[rented[0]] = as_named(rented[0], wanted)
-    for name, offers in found.items():
-        if fit.is_zone_id(wanted.zone):
-            offers = [offer for offer in offers if offer.place.zone == wanted.zone]
-        if isinstance(sources[name], Sequence):
-            # Equal prices go by name, as in a price list. Among machines that cost nothing, their provider knows best.
-            offers = _distinct(sorted(offers, key=_by_name) if name in rented else offers)
-        found[name] = offers
-    return {name: offers for name, offers in found.items() if offers}
+    def matches(self) -> Matches:
+        """Zone names, stock and price are judged once the offers are localized."""
+        return [self._for_alternative(wanted) for wanted in self.task.resources]
+
+    def local_matches(self, localize: Localize) -> Matches:
+        """A provider whose account can use too little of its cheap end is asked again, about its whole list."""
+        alternatives, listed = self.task.resources, self.matches()
+        cut = [
+            (index, name)
+            for index, offers in enumerate(listed)
+            for name in offers.keys() & self.needed
+            if cheap_end.may_be_cut(offers[name], alternatives[index], self.needed[name])
+        ]
+        found = localized(self.task, listed, localize, {name for index, name in cut})
+        short = {
+            name
+            for index, name in cut
+            if not cheap_end.is_enough(found[index][name], listed[index][name], alternatives[index], self.needed[name])
+        }
+        if not short:
+            return found
+        listed = replace(self, needed={name: self.needed[name] for name in self.needed.keys() - short}).matches()
+        again = localized(self.task, [{name: one[name] for name in short & one.keys()} for one in listed], localize)
+        return [first | second for first, second in zip(found, again, strict=True)]
+
+    def _for_alternative(self, wanted: Resources) -> dict[str, list[Offer]]:
+        sources, capabilities = self.sources, self.capabilities
+        providers = [name for name in sources if _suits(self.task, wanted, name, capabilities[name])]
+        rented = [name for name in providers if not fit.more_will_do(capabilities[name])]
+
+        found = {name: self._fitting(name, wanted) for name in providers if name not in rented}
+        if wanted.cpus or wanted.memory or wanted.accelerator or wanted.instance_type:
+            found |= {name: self._fitting(name, wanted) for name in rented}
+        else:
+            found |= self._modest(wanted, rented)
+        # An instance type belongs to one provider, so it is not tried blindly on several.
+        if len(rented) == 1 and sources[rented[0]] is None and not capabilities[rented[0]].live_offers:
+            found[rented[0]] = as_named(rented[0], wanted)
+        for name, offers in found.items():
+            if wanted.zone:
+                offers = [offer for offer in offers if fit.zone_id_fits(wanted, offer.place)]
+            if isinstance(sources[name], Sequence):
+                # Equal prices go by name, as in a price list. Of machines that cost nothing, their provider knows best.
+                offers = distinct(sorted(offers, key=_by_name) if name in rented else offers)
+            found[name] = offers
+        return {name: offers for name, offers in found.items() if offers}
+
+    def _fitting(
+        self, name: str, wanted: Resources, counts: Callable[[Offer], bool] = lambda offer: True
+    ) -> list[Offer]:
+        source = self.sources[name]
+        if isinstance(source, PriceList) and name in self.needed:
+            return cheap_end.take(source.by_price(wanted), wanted, self.needed[name], counts)
+        return list(fitting(source, wanted, self.capabilities[name]))
+
+    def _modest(self, wanted: Resources, rented: Sequence[str]) -> dict[str, list[Offer]]:
+        """For a task that gives no size. Failover must not carry it to a large machine, or to one with GPUs."""
+        for cpus, ratio in _MODEST_SIZES:
+            size = replace(wanted, cpus=Amount(cpus, at_least=True), memory=Amount(ratio, per_cpu=True))
+            is_modest = partial(_is_modest, cpus)
+            found = {name: self._fitting(name, size, is_modest) for name in rented}
+            modest = [offer for offers in found.values() for offer in offers if is_modest(offer)]
+            if usable := _usable(modest, wanted, self.task.num_nodes, self.cap):
+                cheapest = min(map(price_or_last, usable))
+                return {
+                    name: [offer for offer in offers if is_modest(offer) or price_or_last(offer) < cheapest]
+                    for name, offers in found.items()
+                }
+        return {name: self._fitting(name, wanted) for name in rented}
 
 
-def _modest(
-    wanted: Resources, rented: Mapping[str, Source], num_nodes: int, cap: float | None
-) -> dict[str, list[Offer]]:
-    """For a task that gives no size. Failover must not carry it to a large machine, or to one with GPUs."""
-
-    def offers_of(size: Resources) -> dict[str, list[Offer]]:
-        return {name: list(fitting(source, size, Capabilities())) for name, source in rented.items()}
-
-    def is_modest(offer: Offer, cpus: int) -> bool:
-        return not offer.accelerator and (offer.cpus or 0) <= 2 * cpus
-
-    for cpus, ratio in _MODEST_SIZES:
-        found = offers_of(replace(wanted, cpus=Amount(cpus, at_least=True), memory=Amount(ratio, per_cpu=True)))
-        modest = [offer for offers in found.values() for offer in offers if is_modest(offer, cpus)]
-        if usable := _usable(modest, wanted, num_nodes, cap):
-            cheapest = min(map(_price, usable))
-            return {
-                name: [offer for offer in offers if is_modest(offer, cpus) or _price(offer) < cheapest]
-                for name, offers in found.items()
-            }
-    return offers_of(wanted)
-
-
-def _distinct(offers: Sequence[Offer]) -> list[Offer]:
-    return list({identity(offer): offer for offer in offers}.values())
-
-
-def _hardware(offer: Offer) -> tuple[object, ...]:
-    return (offer.instance_type, offer.cpus, offer.memory, offer.accelerator, offer.use_spot)
-
-
-def _localized(task: Task, found: list[dict[str, list[Offer]]], localize: Localize) -> list[dict[str, list[Offer]]]:
-    """Ask each provider once, all at the same time, and hand what comes back to the alternatives that it suits."""
-
-    def for_each_alternative(provider: str) -> dict[int, list[Offer]]:
-        sent = {index: offers[provider] for index, offers in enumerate(found) if provider in offers}
-        if len(sent) == 1:
-            return {index: list(localize(provider, offers)) for index, offers in sent.items()}
-        back = localize(provider, _distinct([offer for offers in sent.values() for offer in offers]))
-        kinds = {index: set(map(_hardware, offers)) for index, offers in sent.items()}
-        known = set().union(*kinds.values())
-
-        def belongs(offer: Offer, index: int) -> bool:
-            wanted, kind = task.resources[index], _hardware(offer)
-            if not fit.region_fits(wanted, offer.place) or offer.use_spot != wanted.use_spot:
-                return False
-            return kind in kinds[index] if kind in known else not fit.unmet(wanted, offer)
-
-        return {index: [offer for offer in back if belongs(offer, index)] for index in sent}
-
-    providers = sorted({provider for offers in found for provider in offers})
-    answers = dict(zip(providers, each(for_each_alternative, providers), strict=True))
-    return [{provider: answers[provider][index] for provider in offers} for index, offers in enumerate(found)]
+def _is_modest(cpus: int, offer: Offer) -> bool:
+    return not offer.accelerator and (offer.cpus or 0) <= 2 * cpus

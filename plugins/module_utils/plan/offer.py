@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -78,3 +79,11 @@ def identity(offer: Offer) -> tuple[object, ...]:
     """Equal for equal offers, and usable in a set."""
     hardware = (offer.instance_type, offer.cpus, offer.memory, offer.accelerator)
     return (offer.place, *hardware, offer.use_spot, offer.price, *sorted(offer.details.items()))
+
+
+def distinct(offers: Iterable[Offer]) -> list[Offer]:
+    return list({identity(offer): offer for offer in offers}.values())
+
+
+def price_or_last(offer: Offer) -> float:
+    return math.inf if offer.price is None else offer.price

@@ -11,6 +11,7 @@ import re
 from array import array
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from typing import NamedTuple
 from ..errors import InputError
 from ..task.model import Accelerator
 from .bulk import collector_paused
-from .price_rows import SplitRows, UnsplitRows, group_as_published
+from .price_rows import Rows, SplitRows, group_as_published
 
 _SHAPE = ("InstanceType", "AcceleratorName", "AcceleratorCount", "vCPUs", "MemoryGiB")
 _SALE = ("Region", "AvailabilityZone", "Price", "SpotPrice")
@@ -41,7 +42,7 @@ class Shape(NamedTuple):
 
 @dataclass(frozen=True)
 class PriceFile:
-    shapes: Sequence[tuple[Shape, SplitRows | UnsplitRows]]
+    shapes: Sequence[tuple[Shape, Rows]]
     number: Callable[[str], float | None]  # what a written number means
 
     @property
@@ -133,17 +134,23 @@ def _parse(text: str) -> PriceFile:
     extras = [name for name in names if name and name not in _KNOWN.values()]
     shape_columns = [names.index(name) if name in names else -1 for name in (*_SHAPE, *extras)]
     sale_columns = [names.index(name) if name in names else -1 for name in _SALE]
-    groups: Mapping[tuple[str, ...], SplitRows | UnsplitRows] | None = None
+    groups: Mapping[tuple[str, ...], Rows] | None = None
     number: Callable[[str], float | None] = _plain_number
-    if (header_line, separator) == (1, ",") and "\r" not in text:
-        groups = group_as_published(text, [name in _NUMERIC for name in names], shape_columns, sale_columns)
+    if (header_line, separator) == (1, ",") and "\r" not in (unix := text.replace("\r\n", "\n")):
+        groups = group_as_published(unix, [name in _NUMERIC for name in names], shape_columns, sale_columns)
     if groups is None:
         rows = _rows(text, header_line, separator, len(names))
         split = _group(rows, shape_columns, sale_columns, text, names[-1])
         cells = [cell for key, sales in split.items() for cell in (*key[2:5], *sales[2::4], *sales[3::4])]
         number = _plain_number if _are_plain(cells) else _numbers(sorted(set(cells)), text).get
         groups = {key: SplitRows(sales) for key, sales in split.items()}
-    shapes = [(_shape(key, extras, number), sales) for key, sales in groups.items() if _names_a_product(key)]
+    # Thousands of instance types come in a few sizes.
+    hardware = cache(partial(_hardware, extras, number))
+    shapes = [
+        (Shape(key[0].strip() or None, *hardware(key[1:])), sales)
+        for key, sales in groups.items()
+        if _names_a_product(key)
+    ]
     if not shapes:
         raise _BadFileError("the file has no rows, so it is cut short")
     return PriceFile(shapes, number)
@@ -168,11 +175,13 @@ def _names_a_product(key: tuple[str, ...]) -> bool:
     return bool(key[0].strip() or key[1].strip())
 
 
-def _shape(key: tuple[str, ...], extras: list[str], number: Callable[[str], float | None]) -> Shape:
-    name, count = key[1].strip(), number(key[2])
+def _hardware(
+    extras: list[str], number: Callable[[str], float | None], cells: tuple[str, ...]
+) -> tuple[Accelerator | None, float | None, float | None, Mapping[str, str]]:
+    name, count = cells[0].strip(), number(cells[1])
     accelerator = Accelerator(name, count or 1) if name and count != 0 else None
-    details = {extra: cell.strip() for extra, cell in zip(extras, key[5:], strict=True) if cell.strip()}
-    return Shape(key[0].strip() or None, accelerator, number(key[3]), number(key[4]), details)
+    details = {extra: cell.strip() for extra, cell in zip(extras, cells[4:], strict=True) if cell.strip()}
+    return accelerator, number(cells[2]), number(cells[3]), details
 
 
 def _refuse_half_a_place(last_cell: str, places: Collection[str], text: str) -> None:
@@ -216,7 +225,7 @@ def _numbers(cells: Collection[str], text: str) -> dict[str, float | None]:
         except ValueError:
             number = math.nan
         if not 0 <= number < math.inf:
-            found = re.search(rf'(?m)(^|[,;\t|"] *){re.escape(cell)}([,;\t|"\r]|$)', text)
-            line = text.count("\n", 0, found.start()) + 1 if found else None
+            found = re.search(rf'(?m)(^|\r|[,;\t|"] *){re.escape(cell)}([,;\t|"\r]|$)', text)
+            line = len(re.findall(r"\r\n?|\n", text[: found.end(1)])) + 1 if found else None
             raise _BadFileError(f"{cell!r} stands where a number such as 1{mark}25 belongs", line)
     return numbers

@@ -2,26 +2,38 @@
 
 from __future__ import annotations
 
+import heapq
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, partial
+from itertools import chain
 from typing import NamedTuple
 
 from ..task.model import Accelerator, Resources
 from . import fit, hosts
 from .offer import Offer, Place
 from .price_file import PriceFile, Shape
-from .price_rows import Sale
+from .price_rows import Rows, SplitRows
 
 
 class _Product(NamedTuple):
     """A machine that can be rented. Its price is the sum of its parts' prices in one place."""
 
     shape: Shape
-    parts: tuple[Iterable[Sale], ...]
+    parts: tuple[Rows, ...]
     attached: bool = False  # the accelerator could go on another host as well
     priced: bool = True
+
+    def known(self, price: float) -> float | None:
+        """Lists write 0 where they have no price. Nothing is rented for free."""
+        return price if price and self.priced else None
+
+
+def _offer(place: Place, shape: Shape, use_spot: bool, price: float | None) -> Offer:
+    instance_type, accelerator, cpus, memory, details = shape
+    return Offer(place, instance_type, cpus, memory, accelerator, use_spot, price, None, details)
 
 
 @dataclass
@@ -38,17 +50,29 @@ class PriceList:
         for use_spot in (False, True) if wanted is None else (wanted.use_spot,):
             on_sale: defaultdict[tuple[str, str], list[tuple[Shape, float | None]]] = defaultdict(list)
             for product in products:
-                shape, priced = product.shape, product.priced
                 for key, price in self._prices(product, use_spot).items():
-                    # Lists write 0 where they have no price. Nothing is rented for free.
-                    on_sale[key].append((shape, price if price and priced else None))
-            for region, zone in sorted(on_sale):
-                place = Place(self.provider, region.strip(), zone.strip() or None)
-                if place.region and (wanted is None or fit.region_fits(wanted, place)):
-                    yield from [
-                        Offer(place, instance_type, cpus, memory, accelerator, use_spot, cost, None, details)
-                        for (instance_type, accelerator, cpus, memory, details), cost in on_sale[region, zone]
-                    ]
+                    on_sale[key].append((product.shape, product.known(price)))
+            for key in sorted(on_sale):
+                if place := self._place(wanted, key):
+                    yield from [_offer(place, shape, use_spot, price) for shape, price in on_sale[key]]
+
+    def by_price(self, wanted: Resources) -> Iterator[Offer]:
+        """The same offers, cheapest first. A type's rows are split only once its turn has come."""
+        products, use_spot = self._fitting(wanted), wanted.use_spot
+        place_of = cache(partial(self._place, wanted))
+        # A type waits at its lowest price. With no place yet, it is opened ahead of the offers at that price.
+        queue: list[tuple[float, tuple[str, str] | tuple[()], int]] = [
+            (self._lowest(product, use_spot), (), index) for index, product in enumerate(products)
+        ]
+        heapq.heapify(queue)
+        while queue:
+            price, key, index = heapq.heappop(queue)
+            product = products[index]
+            if not key:
+                for where, cost in self._prices(product, use_spot).items():
+                    heapq.heappush(queue, (product.known(cost) or math.inf, where, index))
+            elif place := place_of(key):
+                yield _offer(place, product.shape, use_spot, price if price < math.inf else None)
 
     def accelerators(self) -> set[Accelerator]:
         """Each name and count that is on sale somewhere."""
@@ -65,6 +89,17 @@ class PriceList:
 
     def instance_types(self) -> set[str]:
         return {product.shape.instance_type for product in self._products if product.shape.instance_type}
+
+    def _place(self, wanted: Resources | None, key: tuple[str, str]) -> Place | None:
+        place = Place(self.provider, key[0].strip(), key[1].strip() or None)
+        return place if place.region and (wanted is None or fit.region_fits(wanted, place)) else None
+
+    def _lowest(self, product: _Product, use_spot: bool) -> float:
+        """No offer of the product has a known price below this."""
+        rows, *more = product.parts
+        if more:  # few, so not worth a closer bound
+            return 0.0
+        return min(filter(None, map(self.file.number, set(rows.prices(use_spot)))), default=math.inf)
 
     def _prices(self, product: _Product, use_spot: bool) -> dict[tuple[str, str], float]:
         """By region and zone. A row with no region is out of stock, and of two equal rows the cheaper counts."""
@@ -98,10 +133,10 @@ class PriceList:
 
     @cached_property
     def _products(self) -> list[_Product]:
-        apart: dict[Accelerator, list[Sale]] = {}
+        apart: dict[Accelerator, SplitRows] = {}
         for shape, sales in self.file.shapes:
             if shape.accelerator and not shape.instance_type:
-                apart.setdefault(shape.accelerator, []).extend(sales)
+                apart.setdefault(shape.accelerator, SplitRows([])).cells.extend(chain.from_iterable(sales))
         products = [
             _Product(Shape(hosts.TPU_VM, accelerator, None, None, {}), (sales,))
             for accelerator, sales in apart.items()

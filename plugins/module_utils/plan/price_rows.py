@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import csv
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 
 # Region, zone, price and spot price, as written.
 Sale = tuple[str, str, str, str]
 
-_NUMBER = r"[0-9]{1,20}\.[0-9]{1,30}|[0-9]{0,20}"
-_TEXT = r'[^,"\r\n\0]{0,9999}|"[^"\r\n\0]{0,9999}"'
+_NUMBER = r"[0-9]{1,20}+\.[0-9]{1,30}+|[0-9]{0,20}+"
+_TEXT = r'[^,"\r\n\0]{0,9999}+|"[^"\r\n\0]{0,9999}"'
 
 
 @dataclass(slots=True)
@@ -28,21 +28,34 @@ class SplitRows:
     def __len__(self) -> int:
         return len(self.cells) // 4
 
+    def prices(self, use_spot: bool) -> list[str]:
+        return self.cells[2 + use_spot :: 4]
+
 
 @dataclass(slots=True)
 class UnsplitRows:
     """Most rows are of machines that the task does not want, and are never read."""
 
     blocks: list[str]
-    sale_of: Callable[[list[str]], Sale]
+    sale_columns: Sequence[int]
+    width: int
 
     def __iter__(self) -> Iterator[Sale]:
         # One more empty cell stands for absent columns.
         lines = "".join(self.blocks)[:-1].replace("\n", ",\n") + ","
-        return map(self.sale_of, csv.reader(lines.split("\n"), skipinitialspace=True))
+        return map(itemgetter(*self.sale_columns), csv.reader(lines.split("\n"), skipinitialspace=True))
 
     def __len__(self) -> int:
         return sum(block.count("\n") for block in self.blocks)
+
+    def prices(self, use_spot: bool) -> list[str]:
+        text, column = "".join(self.blocks), self.sale_columns[2 + use_spot]
+        if '"' in text or column < 0:
+            return [sale[2 + use_spot] for sale in self]
+        return text[:-1].replace("\n", ",").split(",")[column :: self.width]
+
+
+Rows = SplitRows | UnsplitRows
 
 
 def group_as_published(
@@ -60,13 +73,17 @@ def group_as_published(
     )
     if len(captured) > 99:  # the most that a pattern can refer back to
         return None
-    block = re.compile(f"{first}\n(?:{alike}\n)*")
+    block = re.compile(f"{first}()\n(?:{alike}\n)*")  # the empty group stands for absent columns
     shape_of = itemgetter(*(captured.index(column) if column >= 0 else -1 for column in shape_columns))
-    sale_of = itemgetter(*sale_columns)
     groups: dict[tuple[str, ...], UnsplitRows] = {}
     position = text.find("\n") + 1
     while found := block.match(text, position):
-        shape = shape_of([cell.strip('"') for cell in found.groups()] + [""])
-        groups.setdefault(shape, UnsplitRows([], sale_of)).blocks.append(found[0])
+        rows, shape = found[0], shape_of(found.groups())
+        if '"' in rows:
+            shape = tuple(cell.strip('"') for cell in shape)
+        if shape in groups:
+            groups[shape].blocks.append(rows)
+        else:
+            groups[shape] = UnsplitRows([rows], sale_columns, len(cells))
         position = found.end()
     return groups if position == len(text) else None

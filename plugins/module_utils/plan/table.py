@@ -5,18 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .choice import Choice, leaders
+from .choice import Choice
 from .columns import dollars, duration, render
 from .offer import Capabilities
 from .price_list import PriceList
 from .sources import Source
 
 _CONSIDERED = 100
-
-
-def shortlist(choices: Sequence[Choice]) -> list[Choice]:
-    """All that `plan_table` and `considered` show of a plan, so that a long one is walked only once."""
-    return [*choices[:_CONSIDERED], *leaders(choices[_CONSIDERED:])]
 
 
 def _best_of_each(choices: Sequence[Choice], capabilities: Mapping[str, Capabilities]) -> list[Choice]:
@@ -35,7 +30,7 @@ def plan_table(
     """`chosen` is by default the first choice."""
     chosen = chosen or choices[0]
     rows = []
-    for choice in _best_of_each([chosen, *leaders(choices)], capabilities):
+    for choice in _best_of_each([chosen, *choices], capabilities):
         offer = choice.offer
         machine = (offer.instance_type, choice.num_nodes, offer.cpus, offer.memory, offer.accelerator)
         cost = dollars(choice.hourly_cost) + (" spot" if offer.use_spot else "")

@@ -6,8 +6,6 @@ import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import StillBillingError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.control import ending, locate, planning, provision
 from ansible_collections.skylaunch.cluster.plugins.module_utils.control.journal import SAVED_CHOICES, Journal
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.run import Run
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import SkyError
 
 from tests.support import price_lists
@@ -58,24 +56,10 @@ def test_fault_17_stock_outs_and_a_quota_error_end_with_the_job_on_aws(tmp_path,
         assert not clouds.aws.left()
 
 
-@pytest.fixture
-def clouds(tmp_path):
-    with both_clouds(tmp_path) as both:
-        yield both
-
-
-def new_run(clouds, home="home", **given):
-    environ = {**clouds.controller().env, "SKYLAUNCH_HOME": str(clouds.folder / home)}
-    run = Run(Request({"cpus": 2, "catalog_dir": clouds.variables["sky_catalog_dir"], **given}, environ))
-    run.warnings = []
-    run.warn = run.warnings.append
-    return run
-
-
 def test_fault_10_a_price_cap_holds_through_failover(clouds):
     clouds.gcp.no_capacity("us-central1", "us-east1")
     clouds.aws.no_capacity("us-east-1")
-    run = new_run(clouds, num_nodes=2, max_hourly_cost="0.5")
+    run = clouds.new_run(num_nodes=2, max_hourly_cost="0.5")
     with pytest.raises(provision.NowhereError, match="OUTCOME"):
         provision.provision(run)
     tried = places(run.journal.result, "attempts")
@@ -91,7 +75,7 @@ def test_failover_goes_on_past_the_choices_that_the_journal_keeps(clouds):
         clouds.variables["sky_catalog_dir"], "gcp", [{**row, "InstanceType": name} for name in names]
     )
     clouds.gcp.no_capacity("us-central1-a")
-    run = new_run(clouds)
+    run = clouds.new_run()
     planning.plan(run)
     run.journal.save(clouds.folder / "journal")
     run.journal = Journal.load(clouds.folder / "journal")
@@ -102,26 +86,26 @@ def test_failover_goes_on_past_the_choices_that_the_journal_keeps(clouds):
 
 def test_fault_16_bad_credentials_for_one_provider_are_named_and_the_other_is_used(clouds):
     clouds.gcp.revoke_key()
-    run = new_run(clouds)
+    run = clouds.new_run()
     provision.provision(run)
     assert run.journal.result["cluster"]["infra"].startswith("aws/")
     assert any("gcp" in warning for warning in run.warnings)
 
 
 def test_fault_15_a_provider_that_does_not_answer_is_not_taken_to_say_absent(clouds):
-    provision.provision(new_run(clouds))
+    provision.provision(clouds.new_run())
     clouds.gcp.deny("*")
     with pytest.raises(SkyError, match="Can't tell whether"):
-        locate.find(new_run(clouds, "empty"))
+        locate.find(clouds.new_run("empty"))
     with pytest.raises(SkyError):
-        provision.provision(new_run(clouds))
+        provision.provision(clouds.new_run())
     with pytest.raises(StillBillingError, match="May still be billing"):
-        ending.down(new_run(clouds, "empty"))
+        ending.down(clouds.new_run("empty"))
     assert not clouds.aws.instances()
 
-    stranger = new_run(clouds, "empty")
+    stranger = clouds.new_run("empty")
     provision.provision(stranger)
     assert any("twin" in warning for warning in stranger.warnings)
     clouds.gcp.heal()
-    assert ending.down(new_run(clouds, "another"))
+    assert ending.down(clouds.new_run("another"))
     assert not clouds.gcp.left() + clouds.aws.left()

@@ -177,7 +177,7 @@ def test_localizing_happens_once_before_zones_and_caps_are_judged():
     sources = by_provider(offer("aws/us-east-1/use1-az1", 9, "A100:1"), offer("aws/us-east-1/use1-az2", 1, "L4:1"))
     calls = []
 
-    def localize(provider, offers):
+    def localize(provider, offers, only_cheapest):
         calls.append(provider)
         names = {"use1-az1": "us-east-1b", "use1-az2": "us-east-1a"}
         named = [replace(one, place=Place(provider, "us-east-1", names[one.place.zone])) for one in offers]

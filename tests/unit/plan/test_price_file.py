@@ -134,6 +134,13 @@ def test_each_providers_layout_is_read(tmp_path):
     assert next(lists["azure"].offers()).details == {"Generation": "V1,V2"}
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("row", ["free,b,north,1", "1,b,north,free"])
+def test_a_bad_number_is_located_whatever_the_line_ends(line_end, row):
+    with pytest.raises(InputError, match="line 3: 'free' stands where a number"):
+        read(line_end.join(["Price,InstanceType,Region,SpotPrice", "1,a,north,1", row, ""]))
+
+
 CELLS = st.sampled_from(
     ["", "", "a", "b", " a", '"a"', '"a,b"', '""', "2", "2.5", "007", "1e2", "-1", "\f", 'a"', "\\1"]
 )
@@ -150,4 +157,4 @@ def test_the_quick_reader_of_published_files_agrees_with_the_careful_one(rows, c
             return str(error)
         return file.row_count, sorted(map(repr, PriceList("p", file).offers()))
 
-    assert outcome("\n") == outcome("\r\n")
+    assert outcome("\n") == outcome("\r\n") == outcome("\r")

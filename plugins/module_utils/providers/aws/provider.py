@@ -73,6 +73,9 @@ class Aws(Provider):
     def localize(self, offers: Sequence[Offer]) -> list[Offer]:
         return zones.localize(self.api, offers) if ABOUT.has_credentials(self.context) else list(offers)
 
+    def uses_reservations(self) -> bool:
+        return self.api.settings.uses_reservations
+
     def validate(self, spec: Spec) -> list[str]:
         settings, resources = self.api.settings, spec.resources
         if not spec.place.region or not spec.offer.instance_type:

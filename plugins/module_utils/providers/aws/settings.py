@@ -34,6 +34,10 @@ class Settings:
     prioritize_reservations: bool = False
     specific_reservations: tuple[str, ...] = ()
 
+    @property
+    def uses_reservations(self) -> bool:
+        return bool(self.prioritize_reservations or self.specific_reservations)
+
     @classmethod
     def read(cls, given: Mapping[str, Any]) -> Settings:
         values = {}

@@ -61,7 +61,7 @@ def _in_region(api: Api, region: str, offers: Sequence[Offer]) -> list[Offer]:
 
 def _reservations(api: Api, region: str) -> list[Json]:
     settings = api.settings
-    if not (settings.prioritize_reservations or settings.specific_reservations):
+    if not settings.uses_reservations:
         return []
     wanted = filters(state="active", instance_platform="Linux/UNIX")
     return [

@@ -49,7 +49,7 @@ def in_zones(api: Api, offers: Sequence[Offer]) -> list[Offer]:
 
 def reserved(api: Api, settings: Settings, offers: Sequence[Offer]) -> list[Offer]:
     """Free room in the reservations that may be used. It is paid for already, so its price is 0."""
-    if settings.queue or not (settings.reservations or settings.prioritize_reservations):
+    if not settings.uses_reservations:
         return []
     named = {name if "/" in name else f"projects/{api.project}/reservations/{name}" for name in settings.reservations}
     found = []

@@ -51,6 +51,9 @@ class GcpProvider(Provider):
         placed = placing.in_zones(self._api, offers)
         return placing.reserved(self._api, self._settings, placed) + placed
 
+    def uses_reservations(self) -> bool:
+        return self._settings.uses_reservations
+
     def validate(self, spec: Spec) -> list[str]:
         return validation.validate(spec, self._settings)
 

@@ -43,6 +43,10 @@ class Settings:
     user_data: str | None
     queue: Queue | None
 
+    @property
+    def uses_reservations(self) -> bool:
+        return not self.queue and bool(self.reservations or self.prioritize_reservations)
+
     def proxy_in(self, region: str | None) -> str | None:
         command = self.ssh_proxy_command
         return (command.get(region) if isinstance(command, Mapping) else command) or None
