@@ -25,7 +25,8 @@ def row(instance_type, region, zone, price):
 def long_lists(clouds):
     for provider, (pattern, *place) in CHEAP.items():
         rows = [row(pattern.format(number), *place, f"1.{number:04}") for number in range(MANY)]
-        price_lists.write_rows(clouds.variables["sky_catalog_dir"], provider, [*rows, row(*DEAR[provider], 9)])
+        rows += [row(DEAR[provider][0], *place, 0.5), row(*DEAR[provider], 9)]  # a type that the fake knows
+        price_lists.write_rows(clouds.variables["sky_catalog_dir"], provider, rows)
 
 
 def chosen(run):
@@ -78,7 +79,7 @@ def test_failover_reaches_the_dear_end_in_order_of_price(clouds):
     clouds.gcp.no_capacity("us-central1-a")
     run = clouds.new_run()
     provision.provision(run)
-    assert [attempt["hourly_cost"] for attempt in run.journal.result["plan"]["attempts"]] == [1, 9]
+    assert [attempt["hourly_cost"] for attempt in run.journal.result["plan"]["attempts"]] == [0.5, 9]
 
 
 def test_a_managed_job_can_be_held_to_a_dear_region(clouds, monkeypatch):
