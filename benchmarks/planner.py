@@ -27,7 +27,7 @@ class Usage(NamedTuple):
         return f"{self.seconds:6.2f} s ({self.cpu_seconds:5.2f} s CPU) {self.mebibytes:5.0f} MiB"
 
 
-def plan_once(folder, resources):
+def plan_once(folder, resources, whole):
     """What `launch --check` does between reading the task and printing the table."""
     from ansible_collections.skylaunch.cluster.plugins.module_utils.control.journal import SAVED_CHOICES
     from ansible_collections.skylaunch.cluster.plugins.module_utils.plan import catalog, matching, optimizer, table
@@ -37,7 +37,8 @@ def plan_once(folder, resources):
     task = read_mapping({"resources": resources}, "the task").tasks[0]
     sources = {name: catalog.load(name, folder, folder) for name in PROVIDERS}
     capabilities = dict.fromkeys(PROVIDERS, Capabilities())
-    ranked = matching.rank(task, sources, capabilities, needed=dict.fromkeys(PROVIDERS, SAVED_CHOICES + 1))
+    needed = {} if whole else dict.fromkeys(PROVIDERS, SAVED_CHOICES + 1)
+    ranked = matching.rank(task, sources, capabilities, needed=needed)
     choices = optimizer.optimize([task], [ranked]).choices[0]
     print(table.plan_table(choices, capabilities), json.dumps(table.considered(choices)))
 
@@ -68,8 +69,8 @@ def prices(scratch, rows):
     return folder
 
 
-def ours(folder, resources):
-    return [sys.executable, "-m", "benchmarks.planner", "--plan", str(folder), json.dumps(resources)], None
+def ours(folder, resources, whole=False):
+    return [sys.executable, "-m", "benchmarks.planner", "--plan", str(folder), json.dumps([resources, whole])], None
 
 
 def speed(scratch, options):
@@ -78,9 +79,10 @@ def speed(scratch, options):
     folder = prices(scratch, options.rows)
     for title, resources in REQUESTS.items():
         peer = skypilot_planner.command(scratch / "home", folder, [[{"resources": resources}]])
-        we, they = medians([ours(folder, resources), peer], options.repeats)
+        we, whole, they = medians([ours(folder, resources), ours(folder, resources, whole=True), peer], options.repeats)
         print(f"{options.rows} rows, {title}\n  Skylaunch {we}\n  SkyPilot  {they}")
         print(f"  {they.seconds / we.seconds:.1f} times as fast; {they.cpu_seconds / we.cpu_seconds:.1f} by CPU time")
+        print(f"  Ranking every row, as with reservations: {whole}; {they.seconds / whole.seconds:.1f} times as fast")
 
 
 def growth(scratch, options):
@@ -118,7 +120,7 @@ def cost(scratch, options):
 
 def main():
     if sys.argv[1:2] == ["--plan"]:
-        return plan_once(Path(sys.argv[2]), json.loads(sys.argv[3]))
+        return plan_once(Path(sys.argv[2]), *json.loads(sys.argv[3]))
     from tests.support import isolation, price_lists
 
     parts = {part.__name__: part for part in (speed, growth, check, cost)}

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
+from ansible_collections.skylaunch.cluster.plugins.module_utils.plan import cheap_end
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.matching import rank
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import price_or_last
 
 from tests.support import price_lists
-from tests.unit.plan.helpers import CAPABILITIES, load_all, task
+from tests.unit.plan.helpers import CAPABILITIES, load_all, offer, task
 
 PROVIDERS = ("aws", "gcp", "azure")
 SIZES = [{}, {}, {"cpus": "2+"}, {"cpus": "16+"}, {"memory": "4x"}, {"accelerators": "T4"}, {"accelerators": "A100:8"}]
@@ -46,7 +47,7 @@ def account(draw, asked):
 
     def localize(provider, offers, only_cheapest):
         asked.append(provider)
-        return [replace(offer, place=named(offer.place)) for offer in offers if offer.place.region in enabled]
+        return [replace(one, place=named(one.place)) for one in offers if one.place.region in enabled]
 
     return localize
 
@@ -84,3 +85,15 @@ def test_each_providers_first_choices_are_those_of_the_whole_ranking(seed, tmp_p
         seen.update(cut=len(short) < len(whole), asked_again=len(asked) > len(set(asked)))
     assert seen["cut"] > 20
     assert 0 < seen["asked_again"] < seen["cut"]
+
+
+def test_dearer_offers_that_another_alternative_brought_do_not_make_a_cheap_end_enough():
+    [wanted], taken = task().resources, [offer("aws/off", 1), offer("aws/on", 2)]
+    assert cheap_end.is_enough(taken, taken, wanted, 2)
+    assert not cheap_end.is_enough([taken[1], offer("aws/on", 9)], taken, wanted, 2)
+
+
+def test_zone_names_do_not_count_for_a_task_that_names_a_zone_id():
+    [wanted] = task(infra="aws/us-east-1/use1-az1").resources
+    offers = [*(offer("aws/us-east-1/us-east-1a", price) for price in range(20)), offer("aws/us-east-1/use1-az1", 30)]
+    assert cheap_end.take(offers, wanted, 1, lambda one: True)[-1].price == 30
