@@ -1,3 +1,3 @@
 ---
-- name: Launch
-  ansible.builtin.import_playbook: skylaunch.cluster.launch
+- name: Launch  # noqa: fqcn[action-core]  AWX would not list this file with the full name
+  import_playbook: skylaunch.cluster.launch

@@ -14,9 +14,6 @@
           ansible.builtin.import_role: {name: skylaunch.cluster.plan, rolespec_validate: false}
         - name: Instances
           ansible.builtin.import_role: {name: skylaunch.cluster.instances, rolespec_validate: false}
-        - name: Leave the nodes alone in check mode  # unlike a skipped task, this costs no process
-          ansible.builtin.meta: end_play
-          when: ansible_check_mode and __sky_verb == 'launch'
         - name: Runtime
           ansible.builtin.import_role: {name: skylaunch.cluster.runtime, rolespec_validate: false}
         - name: Files

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.control import jobs, preparation
+from ..module_utils.control import jobs
 from ..module_utils.control.run import Run
 from ..plugin_utils.verb import CLUSTER_OPTIONS, TASK_OPTIONS, VerbAction, node_failures, options_from_variables
 
@@ -23,7 +23,7 @@ class ActionModule(VerbAction):
     shows = ("job",)
 
     def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        preparation.raise_node_failures(run, node_failures())
+        jobs.raise_node_failures(run, node_failures())
         if run.journal.verb is None:
             jobs.plan_exec(run)
         return {"changed": jobs.run_job(run, options["setup"])}

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, SkyError
 from ..node.stages import digest_of
 from ..plan import live_cluster
 from ..plan.columns import render
@@ -49,6 +49,15 @@ def plan_exec(run: Run) -> None:
             + "".join(f"  {line}\n" for line in lacking)
             + "Ask for less, or launch another cluster."
         )
+
+
+def raise_node_failures(run: Run, failures: list[str]) -> None:
+    """What went wrong in the nodes' own play ends the launch before its job."""
+    if run.journal.handed_over_at:
+        run.journal.add_time("ray", time.time() - run.journal.handed_over_at)
+        run.journal.handed_over_at = None
+    if failures:
+        raise SkyError("\n".join([*locate.losses(run), *failures]))
 
 
 def run_job(run: Run, with_setup: bool, request_id: str | None = None) -> bool:

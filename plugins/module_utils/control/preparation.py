@@ -246,12 +246,3 @@ class _Preparation:
             "settings": self.end_settings,
             "home": home,
         }
-
-
-def raise_node_failures(run: Run, failures: list[str]) -> None:
-    """What went wrong in the nodes' own play ends the launch before its job."""
-    if run.journal.handed_over_at:
-        run.journal.add_time("ray", time.time() - run.journal.handed_over_at)
-        run.journal.handed_over_at = None
-    if failures:
-        raise SkyError("\n".join([*locate.losses(run), *failures]))

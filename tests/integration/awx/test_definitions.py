@@ -26,12 +26,18 @@ from tests.support.paths import REPOSITORY
 TEMPLATES = definitions()["skylaunch_job_templates"]
 QUESTIONS = definitions()["skylaunch_questions"]
 TYPES = credential_types.LookupModule().run([])
+# AWX takes a file for a playbook by these keys. It does not know ansible.builtin.import_playbook.
+LISTED_BY_AWX = re.compile(r"^[ -]*(hosts|import_playbook):", re.MULTILINE)
+
+
+def test_awx_lists_the_playbook_at_the_top_of_the_project():
+    assert LISTED_BY_AWX.search((REPOSITORY / "launch.yml").read_text())
 
 
 @pytest.mark.parametrize("template", TEMPLATES, ids=lambda template: template["verb"])
 def test_a_template_has_a_playbook_that_awx_lists_and_a_survey_that_may_stay_blank(template):
     text = (REPOSITORY / f"playbooks/{template['verb']}.yml").read_text()
-    assert re.search(r"^[ -]*hosts:", text, re.MULTILINE)
+    assert LISTED_BY_AWX.search(text)
     answers = blank_survey(template["verb"])
     assert len(answers) == len(template["questions"])  # AWX refuses a variable that is asked for twice
     variables.review_extra_variables(list(answers))
@@ -127,7 +133,8 @@ def test_the_execution_environment_holds_the_collection_and_what_it_needs(image,
     run(sys.executable, build / "scripts/introspect.py", "introspect", "image", "--write-pip=pip", "--write-bindep=apt")
 
     installed = tmp_path / "image/ansible_collections/skylaunch/cluster"
-    assert all((installed / "playbooks" / path).is_file() for path in ("plays/bring_up.yml", "files/example/task.yaml"))
+    plays = ("plays/bring_up.yml", "plays/launch.yml", "plays/preview.yml")
+    assert all((installed / "playbooks" / path).is_file() for path in (*plays, "files/example/task.yaml"))
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     extras = [line for name in ("aws", "gcp", "kubernetes") for line in project["optional-dependencies"][name]]
     needed = {each.name for each in requirements(project["dependencies"] + extras)} - {"ansible-core", "pyyaml"}

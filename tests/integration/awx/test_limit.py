@@ -72,5 +72,7 @@ def test_an_inclusion_that_is_left_out_does_not_mind_the_limit(tmp_path):
 
 def test_every_playbook_begins_with_the_guard():
     for path in (REPOSITORY / "playbooks").glob("*.yml"):
-        text = path.read_text()
-        assert "plays/bring_up.yml" in text or f"lookup('skylaunch.cluster.controller', '{path.stem}')" in text, path
+        guard = f"lookup('skylaunch.cluster.controller', '{path.stem}')"
+        variants = [path.parent / "plays" / name for name in ("launch.yml", "preview.yml")]
+        for text in (one.read_text() for one in (variants if path.stem == "launch" else [path])):
+            assert "bring_up.yml" in text or guard in text, path

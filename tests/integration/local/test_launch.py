@@ -79,4 +79,14 @@ def test_check_mode_creates_nothing(controller):
     run = controller.run("launch", "--check")
     assert run.result["plan"]["chosen"]["infra"] == "local"
     assert run.result["cluster"]["status"] == "ABSENT"
+    assert [name.rpartition(" : ")[2] for name in run.changed_tasks] == ["Bring up the machines", "Run the job"]
     assert not controller.home.exists()
+
+
+def test_an_included_check_hands_on_its_plan_and_a_failed_one_its_error(controller):
+    shown = {"hosts": "localhost", "gather_facts": False, "tasks": [{"debug": {"var": "sky_result.plan.chosen.infra"}}]}
+    plays = [{"import_playbook": "skylaunch.cluster.launch", "vars": {"sky_infra": "local"}}, shown]
+    assert '"sky_result.plan.chosen.infra": "local"' in controller.run(plays, "--check").output
+    failed = controller.run(plays, "--check", sky_cpus="9999", fails=True)
+    assert "9999" in failed.result["error"]
+    assert "sky_result.plan" not in failed.output
