@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
+from typing import TypeAlias
 
 # Region, zone, price and spot price, as written.
 Sale = tuple[str, str, str, str]
@@ -55,7 +56,7 @@ class UnsplitRows:
         return text[:-1].replace("\n", ",").split(",")[column :: self.width]
 
 
-Rows = SplitRows | UnsplitRows
+Rows: TypeAlias = "SplitRows | UnsplitRows"
 
 
 def group_as_published(
