@@ -5,15 +5,14 @@
   tasks:
     - name: Show what a launch would do
       block:
-        - name: Begin
-          ansible.builtin.import_role: {name: skylaunch.cluster.request, rolespec_validate: false}
-          vars: {request_verb: launch}
-        - name: Plan
-          ansible.builtin.import_role: {name: skylaunch.cluster.plan, rolespec_validate: false}
-        - name: Instances
-          ansible.builtin.import_role: {name: skylaunch.cluster.instances, rolespec_validate: false}
-        - name: Job
-          ansible.builtin.import_role: {name: skylaunch.cluster.job, rolespec_validate: false}
+        - name: Check the variables
+          skylaunch.cluster.sky_request: {verb: launch}
+        - name: Check the task and find its machines
+          skylaunch.cluster.sky_plan:
+        - name: Bring up the machines
+          skylaunch.cluster.sky_instances: {state: present}
+        - name: Run the job
+          skylaunch.cluster.sky_job: {setup: true}
       always:
         - name: Report
           ansible.builtin.import_role: {name: skylaunch.cluster.report, rolespec_validate: false}

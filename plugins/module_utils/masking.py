@@ -37,11 +37,11 @@ class Masker:
 
     def mask_all(self, data: Any) -> Any:
         """A copy of nested data. Very short secrets are left, as masking them would garble ids and states."""
+        if data is None or isinstance(data, int | float):  # most of a long result
+            return data
+        if isinstance(data, str):
+            is_exposed = any(len(each) >= _SHORTEST_GUESS and each in data for each in self._secrets)
+            return self.mask(data) if is_exposed else data
         if isinstance(data, Mapping):
             return {key: self.mask_all(value) for key, value in data.items()}
-        if isinstance(data, list | tuple):
-            return [self.mask_all(item) for item in data]
-        is_exposed = isinstance(data, str) and any(
-            len(each) >= _SHORTEST_GUESS and each in data for each in self._secrets
-        )
-        return self.mask(data) if is_exposed else data
+        return [self.mask_all(item) for item in data] if isinstance(data, list | tuple) else data

@@ -95,7 +95,7 @@ class VerbAction(SkyAction):
         if name not in self.variables:
             return None
         try:
-            return plain(self._templar.resolve_variable_expression(name))
+            return plain(self._templar.template(self.variables[name]))
         except AnsibleError as error:
             # The error's own text may quote the value, which may be a secret.
             detail = "" if name in ("sky_secrets", "sky_envs") else f" {error.message.splitlines()[0]}"

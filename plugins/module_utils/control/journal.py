@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..plan.choice import Choice
 
 # A task may fit 100,000. Failover ranks the rest only once these have failed.
-SAVED_CHOICES = 200
+SAVED_CHOICES = 100
 
 
 @dataclass

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import chain
-from typing import NamedTuple
 
 from ..task.model import Accelerator, Resources
 from . import fit, hosts
@@ -17,8 +16,12 @@ from .offer import Offer, Place
 from .price_file import PriceFile, Shape
 from .price_rows import Rows, SplitRows
 
+# In place of a region and zone, for a type that waits in the queue. Both sort ahead of any place.
+_UNREAD, _UNOPENED = (), ("",)
 
-class _Product(NamedTuple):
+
+@dataclass(slots=True)
+class _Product:
     """A machine that can be rented. Its price is the sum of its parts' prices in one place."""
 
     shape: Shape
@@ -60,15 +63,18 @@ class PriceList:
         """The same offers, cheapest first. A type's rows are split only once its turn has come."""
         products, use_spot = self._fitting(wanted), wanted.use_spot
         place_of = cache(partial(self._place, wanted))
-        # A type waits at its lowest price. With no place yet, it is opened ahead of the offers at that price.
-        queue: list[tuple[float, tuple[str, str] | tuple[()], int]] = [
-            (self._lowest(product, use_spot), (), index) for index, product in enumerate(products)
+        # A type waits at a rough floor, then at its lowest price. Those of several parts are few, and open at once.
+        queue: list[tuple[float, tuple[str, ...], int]] = [
+            (product.parts[0].floor(), _UNREAD, index) if len(product.parts) == 1 else (0.0, _UNOPENED, index)
+            for index, product in enumerate(products)
         ]
         heapq.heapify(queue)
         while queue:
             price, key, index = heapq.heappop(queue)
             product = products[index]
-            if not key:
+            if key == _UNREAD:
+                heapq.heappush(queue, (self._lowest(product.parts[0], use_spot), _UNOPENED, index))
+            elif key == _UNOPENED:
                 for where, cost in self._prices(product, use_spot).items():
                     heapq.heappush(queue, (product.known(cost) or math.inf, where, index))
             elif place := place_of(key):
@@ -90,15 +96,12 @@ class PriceList:
     def instance_types(self) -> set[str]:
         return {product.shape.instance_type for product in self._products if product.shape.instance_type}
 
-    def _place(self, wanted: Resources | None, key: tuple[str, str]) -> Place | None:
+    def _place(self, wanted: Resources | None, key: tuple[str, ...]) -> Place | None:
         place = Place(self.provider, key[0].strip(), key[1].strip() or None)
         return place if place.region and (wanted is None or fit.region_fits(wanted, place)) else None
 
-    def _lowest(self, product: _Product, use_spot: bool) -> float:
-        """No offer of the product has a known price below this."""
-        rows, *more = product.parts
-        if more:  # few, so not worth a closer bound
-            return 0.0
+    def _lowest(self, rows: Rows, use_spot: bool) -> float:
+        """No row has a known price below this."""
         return min(filter(None, map(self.file.number, set(rows.prices(use_spot)))), default=math.inf)
 
     def _prices(self, product: _Product, use_spot: bool) -> dict[tuple[str, str], float]:
@@ -147,7 +150,7 @@ class PriceList:
                 continue
             if shape.accelerator or not hosts.hides_accelerator(shape.instance_type):
                 products.append(_Product(shape, (sales,)))
-                if hosts.takes_attachments(shape):
+                if apart and hosts.takes_attachments(shape):
                     products += [
                         _Product(shape._replace(accelerator=accelerator), (extra, sales), attached=True)
                         for accelerator, extra in apart.items()

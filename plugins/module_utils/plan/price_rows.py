@@ -32,6 +32,9 @@ class SplitRows:
     def prices(self, use_spot: bool) -> list[str]:
         return self.cells[2 + use_spot :: 4]
 
+    def floor(self) -> float:
+        return 0.0
+
 
 @dataclass(slots=True)
 class UnsplitRows:
@@ -54,6 +57,11 @@ class UnsplitRows:
         if '"' in text or column < 0:
             return [sale[2 + use_spot] for sale in self]
         return text[:-1].replace("\n", ",").split(",")[column :: self.width]
+
+    def floor(self) -> float:
+        """No price but 0 is below this. A plain number under 1 holds `0.`, and one under 0.1 holds `0.0`."""
+        text = "".join(self.blocks)
+        return 0.0 if "0.0" in text else 0.1 if "0." in text else 1.0
 
 
 Rows: TypeAlias = "SplitRows | UnsplitRows"

@@ -11,7 +11,7 @@ from .offer import Capabilities
 from .price_list import PriceList
 from .sources import Source
 
-_CONSIDERED = 100
+_CONSIDERED = 20
 
 
 def _best_of_each(choices: Sequence[Choice], capabilities: Mapping[str, Capabilities]) -> list[Choice]:
