@@ -15,8 +15,10 @@ from ..cluster.identity import ClusterId
 from ..errors import InputError
 from ..masking import credentials_in
 from ..plan.offer import Place
+from ..task import documents, keys, reader, settings, text
 from ..task.infra import parse_infra
 from ..task.model import Task, TaskFile
+from ..task.overrides import Overrides, apply
 from . import variables
 
 EXAMPLE = Path(__file__).resolve().parents[3] / "playbooks" / "files" / "example" / "task.yaml"
@@ -87,8 +89,6 @@ class Request:
 
     @cached_property
     def task_file(self) -> TaskFile:
-        from ..task import reader
-
         given = self.get("task")
         if given is None:
             return TaskFile((Task(),))
@@ -99,8 +99,6 @@ class Request:
     @property
     def task_text(self) -> str | None:
         """`sky_task` as YAML text, however it was given."""
-        from ..task import text
-
         given = self.get("task")
         if self.task_path:
             return text.read(str(self.task_path), str(self.task_path)) + "\n#\n"  # so that it is never taken for a path
@@ -112,8 +110,6 @@ class Request:
 
     @cached_property
     def tasks(self) -> list[Task]:
-        from ..task.overrides import Overrides, apply
-
         overrides = Overrides(**{name: self.get(name) for name in variables.OVERRIDES})
         tasks = [apply(task, overrides, self.environ) for task in self.task_file.tasks]
         return [replace(task, config=merged(task.config, self._given_config)) for task in tasks]
@@ -161,8 +157,6 @@ class Request:
     def _given_config(self) -> Mapping[str, Any]:
         if "config" not in self.values:
             return {}
-        from ..task import documents, keys, settings
-
         return settings.read_config(documents.from_variable(self.values["config"], "sky_config"), keys.Sorter())
 
 

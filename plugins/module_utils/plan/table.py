@@ -11,6 +11,7 @@ from .offer import Capabilities
 from .price_list import PriceList
 from .sources import Source
 
+# Ansible copies and templates the result several times, at a cost for each entry.
 _CONSIDERED = 20
 
 
