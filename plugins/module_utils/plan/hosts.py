@@ -6,7 +6,8 @@ The GPU facts are from https://cloud.google.com/compute/docs/gpus.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 
 from ..task.model import Accelerator
 from .fit import Hardware
@@ -46,13 +47,13 @@ def built_in(instance_type: str | None) -> Accelerator | None:
     return _BUILT_IN.get(instance_type or "")
 
 
-def hides_accelerator(instance_type: str) -> bool:
-    """Whether the type's own price leaves out an accelerator that it can't be had without."""
-    return _ACCELERATED_FAMILY.match(instance_type) is not None
+def hiding_accelerators(instance_types: Iterable[str]) -> list[str]:
+    """The types whose own price leaves out an accelerator that they can't be had without."""
+    return list(filter(_ACCELERATED_FAMILY.match, instance_types))
 
 
-def takes_attachments(host: Hardware) -> bool:
-    return not host.accelerator and _ATTACHABLE_FAMILY.fullmatch(host.instance_type or "") is not None
+def taking_attachments(instance_types: Iterable[str]) -> list[str]:
+    return list(filter(_ATTACHABLE_FAMILY.fullmatch, instance_types))
 
 
 def can_attach(accelerator: Accelerator, host: Hardware) -> bool:
@@ -68,8 +69,9 @@ def can_feed(accelerator: Accelerator, host: Hardware) -> bool:
     return (host.cpus or 0) >= 4 * accelerator.count and (host.memory or 0) >= 15 * accelerator.count
 
 
-def runs_x86_linux(machine: Hardware, details: Mapping[str, str]) -> bool:
+def running_x86_linux(instance_types: Iterable[str], size: Hardware, details: Mapping[str, str]) -> list[str]:
     """Task files take it for granted, in their wheels and images."""
-    if _OTHER_ARCH.search(details.get("Arch", "").lower()) or _ARM_TYPE.match(machine.instance_type or ""):
-        return False
-    return not (machine.accelerator and machine.accelerator.name.upper().startswith(_ARM_ACCELERATORS))
+    is_arm = size.accelerator and size.accelerator.name.upper().startswith(_ARM_ACCELERATORS)
+    if is_arm or _OTHER_ARCH.search(details.get("Arch", "").lower()):
+        return []
+    return list(filterfalse(_ARM_TYPE.match, instance_types))

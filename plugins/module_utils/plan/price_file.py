@@ -11,7 +11,6 @@ import re
 from array import array
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
 from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import NamedTuple
@@ -30,24 +29,27 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})")
 _LINES_ABOVE_HEADER = 20
 
 
-class Shape(NamedTuple):
-    """What the rows of one instance type, or of one accelerator sold apart, have in common."""
+class Size(NamedTuple):
+    """Thousands of instance types come in a few sizes."""
 
-    instance_type: str | None
     accelerator: Accelerator | None
     cpus: float | None
     memory: float | None
     details: Mapping[str, str]
 
+    @property
+    def instance_type(self) -> None:
+        return None
+
 
 @dataclass(frozen=True)
 class PriceFile:
-    shapes: Sequence[tuple[Shape, Rows]]
+    sizes: Sequence[tuple[Size, Mapping[str, Rows]]]  # by instance type; "" is an accelerator that is sold apart
     number: Callable[[str], float | None]  # what a written number means
 
     @property
     def row_count(self) -> int:
-        return sum(len(sales) for shape, sales in self.shapes)
+        return sum(len(rows) for size, types in self.sizes for rows in types.values())
 
 
 class _BadFileError(Exception):
@@ -134,7 +136,7 @@ def _parse(text: str) -> PriceFile:
     extras = [name for name in names if name and name not in _KNOWN.values()]
     shape_columns = [names.index(name) if name in names else -1 for name in (*_SHAPE, *extras)]
     sale_columns = [names.index(name) if name in names else -1 for name in _SALE]
-    groups: Mapping[tuple[str, ...], Rows] | None = None
+    groups: Mapping[tuple[str, ...], Mapping[str, Rows]] | None = None
     number: Callable[[str], float | None] = _plain_number
     if (header_line, separator) == (1, ",") and "\r" not in (unix := text.replace("\r\n", "\n")):
         groups = group_as_published(unix, [name in _NUMERIC for name in names], shape_columns, sale_columns)
@@ -143,17 +145,15 @@ def _parse(text: str) -> PriceFile:
         split = _group(rows, shape_columns, sale_columns, text, names[-1])
         cells = [cell for key, sales in split.items() for cell in (*key[2:5], *sales[2::4], *sales[3::4])]
         number = _plain_number if _are_plain(cells) else _numbers(sorted(set(cells)), text).get
-        groups = {key: SplitRows(sales) for key, sales in split.items()}
-    # Thousands of instance types come in a few sizes.
-    hardware = cache(partial(_hardware, extras, number))
-    shapes = [
-        (Shape(key[0].strip() or None, *hardware(key[1:])), sales)
-        for key, sales in groups.items()
-        if _names_a_product(key)
+        groups = _by_size(split)
+    sizes = [
+        (_size(key, extras, number), products)
+        for key, types in groups.items()
+        if (products := {name: rows for name, rows in types.items() if name or key[0].strip()})
     ]
-    if not shapes:
+    if not sizes:
         raise _BadFileError("the file has no rows, so it is cut short")
-    return PriceFile(shapes, number)
+    return PriceFile(sizes, number)
 
 
 def _group(
@@ -168,20 +168,21 @@ def _group(
         column = _SALE.index(last_name)
         places = {place for sales in groups.values() for place in sales[column::4]}
         _refuse_half_a_place(groups[key][column - 4], places, text)
-    return {key: sales for key, sales in groups.items() if _names_a_product(key)}
+    return {key: sales for key, sales in groups.items() if key[0].strip() or key[1].strip()}
 
 
-def _names_a_product(key: tuple[str, ...]) -> bool:
-    return bool(key[0].strip() or key[1].strip())
+def _by_size(split: Mapping[tuple[str, ...], list[str]]) -> dict[tuple[str, ...], dict[str, SplitRows]]:
+    sizes: dict[tuple[str, ...], dict[str, SplitRows]] = {}
+    for key, sales in split.items():
+        sizes.setdefault(key[1:], {}).setdefault(key[0].strip(), SplitRows([])).cells.extend(sales)
+    return sizes
 
 
-def _hardware(
-    extras: list[str], number: Callable[[str], float | None], cells: tuple[str, ...]
-) -> tuple[Accelerator | None, float | None, float | None, Mapping[str, str]]:
+def _size(cells: tuple[str, ...], extras: list[str], number: Callable[[str], float | None]) -> Size:
     name, count = cells[0].strip(), number(cells[1])
     accelerator = Accelerator(name, count or 1) if name and count != 0 else None
     details = {extra: cell.strip() for extra, cell in zip(extras, cells[4:], strict=True) if cell.strip()}
-    return accelerator, number(cells[2]), number(cells[3]), details
+    return Size(accelerator, number(cells[2]), number(cells[3]), details)
 
 
 def _refuse_half_a_place(last_cell: str, places: Collection[str], text: str) -> None:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from itertools import chain
+from operator import itemgetter
 
 from ..task.model import Accelerator, Resources
 from . import fit, hosts
 from .offer import Offer, Place
-from .price_file import PriceFile, Shape
+from .price_file import PriceFile, Size
 from .price_rows import Rows, SplitRows
 
 # In place of a region and zone, for a type that waits in the queue. Both sort ahead of any place.
@@ -21,22 +22,23 @@ _UNREAD, _UNOPENED = (), ("",)
 
 
 @dataclass(slots=True)
-class _Product:
-    """A machine that can be rented. Its price is the sum of its parts' prices in one place."""
+class _Family:
+    """Instance types of one size. A type's price in a place is that of its own rows, plus that of `extra`."""
 
-    shape: Shape
-    parts: tuple[Rows, ...]
+    size: Size
+    types: Mapping[str, Rows]
+    extra: Rows | None = None
     attached: bool = False  # the accelerator could go on another host as well
     priced: bool = True
 
-    def known(self, price: float) -> float | None:
+    def only(self, names: Iterable[str]) -> _Family:
+        return _Family(self.size, {name: self.types[name] for name in names}, self.extra, self.attached, self.priced)
+
+    def offer(self, place: Place, name: str, use_spot: bool, price: float) -> Offer:
         """Lists write 0 where they have no price. Nothing is rented for free."""
-        return price if price and self.priced else None
-
-
-def _offer(place: Place, shape: Shape, use_spot: bool, price: float | None) -> Offer:
-    instance_type, accelerator, cpus, memory, details = shape
-    return Offer(place, instance_type, cpus, memory, accelerator, use_spot, price, None, details)
+        accelerator, cpus, memory, details = self.size
+        known = price if self.priced and 0 < price < math.inf else None
+        return Offer(place, name, cpus, memory, accelerator, use_spot, known, None, details)
 
 
 @dataclass
@@ -49,66 +51,68 @@ class PriceList:
 
     def offers(self, wanted: Resources | None = None) -> Iterator[Offer]:
         """The offers whose hardware, region and spot choice fit, by region, zone and type. With None, all of them."""
-        products = self._products if wanted is None else self._fitting(wanted)
+        families = self._families if wanted is None else self._fitting(wanted)
+        types = sorted(((name, family) for family in families for name in family.types), key=itemgetter(0))
+        place_of = cache(partial(self._place, wanted))
         for use_spot in (False, True) if wanted is None else (wanted.use_spot,):
-            on_sale: defaultdict[tuple[str, str], list[tuple[Shape, float | None]]] = defaultdict(list)
-            for product in products:
-                for key, price in self._prices(product, use_spot).items():
-                    on_sale[key].append((product.shape, product.known(price)))
+            on_sale: defaultdict[tuple[str, str], list[Offer]] = defaultdict(list)
+            for name, family in types:
+                for key, price in self._prices(family, name, use_spot).items():
+                    if place := place_of(key):
+                        on_sale[key].append(family.offer(place, name, use_spot, price))
             for key in sorted(on_sale):
-                if place := self._place(wanted, key):
-                    yield from [_offer(place, shape, use_spot, price) for shape, price in on_sale[key]]
+                yield from on_sale[key]
 
     def by_price(self, wanted: Resources) -> Iterator[Offer]:
         """The same offers, cheapest first. A type's rows are split only once its turn has come."""
-        products, use_spot = self._fitting(wanted), wanted.use_spot
+        families, use_spot = self._fitting(wanted), wanted.use_spot
         place_of = cache(partial(self._place, wanted))
-        # A type waits at a rough floor, then at its lowest price. Those of several parts are few, and open at once.
-        queue: list[tuple[float, tuple[str, ...], int]] = [
-            (product.parts[0].floor(), _UNREAD, index) if len(product.parts) == 1 else (0.0, _UNOPENED, index)
-            for index, product in enumerate(products)
-        ]
-        heapq.heapify(queue)
+        # Types wait together at a rough floor, then each at its lowest price.
+        unread: defaultdict[float, list[tuple[str, int]]] = defaultdict(list)
+        for index, family in enumerate(families):
+            for name, rows in family.types.items():
+                unread[rows.floor() if family.extra is None else 0.0].append((name, index))
+        queue: list[tuple[float, tuple[str, ...], str, int]] = [(floor, _UNREAD, "", 0) for floor in sorted(unread)]
         while queue:
-            price, key, index = heapq.heappop(queue)
-            product = products[index]
+            price, key, name, index = heapq.heappop(queue)
             if key == _UNREAD:
-                heapq.heappush(queue, (self._lowest(product.parts[0], use_spot), _UNOPENED, index))
+                queue += [(self._lowest(families[at], one, use_spot), _UNOPENED, one, at) for one, at in unread[price]]
+                heapq.heapify(queue)
             elif key == _UNOPENED:
-                for where, cost in self._prices(product, use_spot).items():
-                    heapq.heappush(queue, (product.known(cost) or math.inf, where, index))
+                for where, cost in self._prices(families[index], name, use_spot).items():
+                    heapq.heappush(queue, (cost if cost and families[index].priced else math.inf, where, name, index))
             elif place := place_of(key):
-                yield _offer(place, product.shape, use_spot, price if price < math.inf else None)
+                yield families[index].offer(place, name, use_spot, price)
 
     def accelerators(self) -> set[Accelerator]:
         """Each name and count that is on sale somewhere."""
         found: set[Accelerator] = set()
-        for product in self._products:
-            accelerator = product.shape.accelerator
-            if (
-                accelerator
-                and accelerator not in found
-                and (self._prices(product, False) or self._prices(product, True))
-            ):
+        for family in self._families:
+            accelerator = family.size.accelerator
+            prices = (self._prices(family, name, use_spot) for name in family.types for use_spot in (False, True))
+            if accelerator and accelerator not in found and any(prices):
                 found.add(accelerator)
         return found
 
     def instance_types(self) -> set[str]:
-        return {product.shape.instance_type for product in self._products if product.shape.instance_type}
+        return {name for family in self._families for name in family.types}
 
     def _place(self, wanted: Resources | None, key: tuple[str, ...]) -> Place | None:
         place = Place(self.provider, key[0].strip(), key[1].strip() or None)
         return place if place.region and (wanted is None or fit.region_fits(wanted, place)) else None
 
-    def _lowest(self, rows: Rows, use_spot: bool) -> float:
-        """No row has a known price below this."""
-        return min(filter(None, map(self.file.number, set(rows.prices(use_spot)))), default=math.inf)
+    def _lowest(self, family: _Family, name: str, use_spot: bool) -> float:
+        """No known price is below this. Types with an extra are few, and open at once."""
+        if family.extra is not None:
+            return 0.0
+        written = set(family.types[name].prices(use_spot))
+        return min(filter(None, map(self.file.number, written)), default=math.inf)
 
-    def _prices(self, product: _Product, use_spot: bool) -> dict[tuple[str, str], float]:
+    def _prices(self, family: _Family, name: str, use_spot: bool) -> dict[tuple[str, str], float]:
         """By region and zone. A row with no region is out of stock, and of two equal rows the cheaper counts."""
         number = self.file.number
         total: dict[tuple[str, str], float] | None = None
-        for sales in product.parts:
+        for sales in (family.types[name],) if family.extra is None else (family.types[name], family.extra):
             part: dict[tuple[str, str], float] = {}
             for region, zone, regular, spot in sales:
                 price = number(spot if use_spot else regular)
@@ -117,47 +121,49 @@ class PriceList:
             total = part if total is None else {key: round(total[key] + part[key], 8) for key in total if key in part}
         return total or {}
 
-    def _fitting(self, wanted: Resources) -> list[_Product]:
+    def _fitting(self, wanted: Resources) -> list[_Family]:
         if wanted.accelerator and wanted.accelerator.is_tpu and wanted.accelerator_args.get("tpu_vm", True):
             # A TPU VM's size follows from the TPU.
             wanted = Resources(instance_type=wanted.instance_type or hosts.TPU_VM, accelerator=wanted.accelerator)
-        products = [product for product in self._products if not fit.unmet(wanted, product.shape)]
+        families = [one for one in self._families if set(fit.unmet(wanted, one.size)) <= {"instance_type"}]
         if wanted.accelerator is None:
-            products = [product for product in products if not product.attached]
+            families = [one for one in families if not one.attached]
         if wanted.instance_type:
-            return products
-        products = [product for product in products if product.priced and product.shape.instance_type != hosts.TPU_VM]
+            return [one.only(filter(partial(fit.same_name, wanted.instance_type), one.types)) for one in families]
+        families = [one for one in families if one.priced and hosts.TPU_VM not in one.types]
         if wanted.accelerator is None:
-            return [product for product in products if hosts.runs_x86_linux(product.shape, product.shape.details)]
+            return [one.only(hosts.running_x86_linux(one.types, one.size, one.size.details)) for one in families]
         if wanted.cpus or wanted.memory:
-            return products
+            return families
         accelerator = wanted.accelerator
-        return [one for one in products if not one.attached or hosts.can_feed(accelerator, one.shape)] or products
+        return [one for one in families if not one.attached or hosts.can_feed(accelerator, one.size)] or families
 
     @cached_property
-    def _products(self) -> list[_Product]:
+    def _families(self) -> list[_Family]:
         apart: dict[Accelerator, SplitRows] = {}
-        for shape, sales in self.file.shapes:
-            if shape.accelerator and not shape.instance_type:
-                apart.setdefault(shape.accelerator, SplitRows([])).cells.extend(chain.from_iterable(sales))
-        products = [
-            _Product(Shape(hosts.TPU_VM, accelerator, None, None, {}), (sales,))
-            for accelerator, sales in apart.items()
-            if accelerator.is_tpu
-        ]
-        for shape, sales in self.file.shapes:
-            if not shape.instance_type:
-                continue
-            if shape.accelerator or not hosts.hides_accelerator(shape.instance_type):
-                products.append(_Product(shape, (sales,)))
-                if apart and hosts.takes_attachments(shape):
-                    products += [
-                        _Product(shape._replace(accelerator=accelerator), (extra, sales), attached=True)
-                        for accelerator, extra in apart.items()
-                        if hosts.can_attach(accelerator, shape)
-                    ]
-            elif (included := hosts.built_in(shape.instance_type)) and included in apart:
-                products.append(_Product(shape._replace(accelerator=included), (sales, apart[included])))
-            else:
-                products.append(_Product(shape._replace(accelerator=included), (sales,), priced=False))
-        return sorted(products, key=lambda product: product.shape.instance_type or "")
+        for size, types in self.file.sizes:
+            if size.accelerator and "" in types:
+                apart.setdefault(size.accelerator, SplitRows([])).cells.extend(chain.from_iterable(types[""]))
+        tpus = [_Family(Size(one, None, None, {}), {hosts.TPU_VM: rows}) for one, rows in apart.items() if one.is_tpu]
+        machines = (family for size, types in self.file.sizes for family in _families_of(size, types, apart))
+        return [*tpus, *(family for family in machines if family.types)]
+
+
+def _families_of(size: Size, types: Mapping[str, Rows], apart: Mapping[Accelerator, Rows]) -> Iterator[_Family]:
+    """The types of one size as they are listed, and with the accelerators that are priced `apart`."""
+    listed = dict(types)
+    listed.pop("", None)
+    if hosts.TPU_VM in listed:
+        yield _Family(size, {hosts.TPU_VM: listed.pop(hosts.TPU_VM)})
+    if size.accelerator:
+        yield _Family(size, listed)
+        return
+    for name in hosts.hiding_accelerators(listed):
+        included = hosts.built_in(name)
+        extra = apart.get(included) if included else None
+        yield _Family(size._replace(accelerator=included), {name: listed.pop(name)}, extra, priced=extra is not None)
+    yield _Family(size, listed)
+    if apart and (attachable := {name: listed[name] for name in hosts.taking_attachments(listed)}):
+        for accelerator, extra in apart.items():
+            if hosts.can_attach(accelerator, size):
+                yield _Family(size._replace(accelerator=accelerator), attachable, extra, attached=True)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import csv
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from operator import itemgetter
 from typing import TypeAlias
 
@@ -45,9 +47,14 @@ class UnsplitRows:
     width: int
 
     def __iter__(self) -> Iterator[Sale]:
-        # One more empty cell stands for absent columns.
-        lines = "".join(self.blocks)[:-1].replace("\n", ",\n") + ","
-        return map(itemgetter(*self.sale_columns), csv.reader(lines.split("\n"), skipinitialspace=True))
+        text = "".join(self.blocks)[:-1]
+        if '"' in text or " " in text:
+            # One more empty cell stands for absent columns.
+            lines = (text.replace("\n", ",\n") + ",").split("\n")
+            return map(itemgetter(*self.sale_columns), csv.reader(lines, skipinitialspace=True))
+        cells = text.replace("\n", ",").split(",")
+        region, zone, price, spot = (cells[at :: self.width] if at >= 0 else repeat("") for at in self.sale_columns)
+        return zip(region, zone, price, spot, strict=False)
 
     def __len__(self) -> int:
         return sum(block.count("\n") for block in self.blocks)
@@ -69,8 +76,8 @@ Rows: TypeAlias = "SplitRows | UnsplitRows"
 
 def group_as_published(
     text: str, is_number: Sequence[bool], shape_columns: Sequence[int], sale_columns: Sequence[int]
-) -> dict[tuple[str, ...], UnsplitRows] | None:
-    """The rows under the first line, by their cells in `shape_columns`; -1 is an absent column.
+) -> dict[tuple[str, ...], dict[str, UnsplitRows]] | None:
+    """The rows under the first line, by size and then by type. `shape_columns` has the type first; -1 is absent.
 
     None unless every row is whole and every number plain. The careful reader then takes over.
     """
@@ -83,16 +90,17 @@ def group_as_published(
     if len(captured) > 99:  # the most that a pattern can refer back to
         return None
     block = re.compile(f"{first}()\n(?:{alike}\n)*")  # the empty group stands for absent columns
-    shape_of = itemgetter(*(captured.index(column) if column >= 0 else -1 for column in shape_columns))
-    groups: dict[tuple[str, ...], UnsplitRows] = {}
-    position = text.find("\n") + 1
+    type_group, *size_groups = (captured.index(at) + 1 if at >= 0 else len(captured) + 1 for at in shape_columns)
+    sizes: defaultdict[tuple[str, ...], dict[str, UnsplitRows]] = defaultdict(dict)
+    position, width = text.find("\n") + 1, len(cells)
     while found := block.match(text, position):
-        rows, shape = found[0], shape_of(found.groups())
+        rows, name, size = found[0], found[type_group], found.group(*size_groups)
         if '"' in rows:
-            shape = tuple(cell.strip('"') for cell in shape)
-        if shape in groups:
-            groups[shape].blocks.append(rows)
+            name, size = name.strip('"'), tuple(cell.strip('"') for cell in size)
+        types, name = sizes[size], name.strip()
+        if name in types:
+            types[name].blocks.append(rows)
         else:
-            groups[shape] = UnsplitRows([rows], sale_columns, len(cells))
+            types[name] = UnsplitRows([rows], sale_columns, width)
         position = found.end()
-    return groups if position == len(text) else None
+    return sizes if position == len(text) else None

@@ -66,7 +66,8 @@ def test_a_types_floor_is_under_each_of_its_prices_however_they_are_written():
     written = ["", "0", "0.0", "00.05", "0.099", "0.1", "000.10", "0.999", "1", "1.0", "01.5", "10.01", "20.5", "7"]
     rows = [f"t{n // 2},r{n},{draw.choice(written)},{draw.choice(written)}\n" for n in range(1000)]
     file = price_file.parse(("InstanceType,Region,Price,SpotPrice\n" + "".join(rows)).encode(), "vms.csv")
-    for _, sales in file.shapes:
+    [(_, types)] = file.sizes
+    for sales in types.values():
         prices = [file.number(cell) for sale in sales for cell in sale[2:]]
         assert all(price >= sales.floor() for price in prices if price), list(sales)
         floors[sales.floor()] += 1
