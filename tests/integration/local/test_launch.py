@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.ansible import BIN
 from tests.support.paths import REPOSITORY
+from tests.support.users_ray import START_RAY
 from tests.support.watching import eventually, kill, processes_of
 
 
@@ -36,9 +36,10 @@ def test_fault_14_sky_down_holds_when_the_playbook_is_killed(controller):
 def test_two_clusters_and_the_users_own_ray_live_side_by_side(controller):
     with tempfile.TemporaryDirectory(prefix="own-ray") as folder:
         env = {**controller.env, "RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": "its-own"}
-        start = [BIN / "ray", "start", "--head", "--include-dashboard=false", "--disable-usage-stats", "--num-cpus=0"]
-        subprocess.run(start, env=env, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         try:
+            subprocess.run(
+                ["bash", "-c", f"{START_RAY}start_ray ray start --include-dashboard=false"], env=env, check=True
+            )
             names = ("Exp.A", "exp_a")
             launches = [
                 controller.start("launch", sky_run="true", sky_infra="local", sky_cluster=name) for name in names

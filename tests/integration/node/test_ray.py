@@ -25,6 +25,7 @@ from tests.integration.node.helpers import Remote, eventually
 from tests.support.ansible import Controller
 from tests.support.needs import need_programs, need_root
 from tests.support.paths import REPOSITORY
+from tests.support.users_ray import START_RAY
 
 DRIVER = Path(__file__).with_name("driver.py")
 HERE = RayRequest(node_ip="127.9.0.1", shared_machine=True, python=sys.executable)
@@ -160,14 +161,14 @@ def test_fault_24_a_job_starts_and_stops_a_ray_of_its_own(bed):
         ours
         $ray status 2>&1 | tail -1
         export RAY_AUTH_TOKEN=its-own http_proxy=http://127.0.0.1:1
-        $ray start --head --num-cpus=0 --disable-usage-stats > started 2>&1 || cat started
+        RAY_TMPDIR=/tmp start_ray $ray start
         pgrep -cx raylet
         $ray stop --force > /dev/null
         pgrep -cx raylet
         unset RAY_AUTH_TOKEN http_proxy
         ours
     """
-    lines = remote.job(script, HEAD=machine.ip).splitlines()
+    lines = remote.job(START_RAY + script, HEAD=machine.ip).splitlines()
     assert len(lines) == 5, "\n".join(lines)
     before, status, theirs, left, after = lines
     assert "Could not find any running Ray instance" in status

@@ -9,12 +9,13 @@ from pathlib import Path
 from tests.integration.skylet.cluster import Cluster
 from tests.support.needs import need_programs, need_root
 from tests.support.paths import REPOSITORY
+from tests.support.users_ray import START_RAY
 
 JOB = """
 set -e
 export RAY_AUTH_TOKEN=its-own
 if [ $SKYPILOT_NODE_RANK = 0 ]; then
-    "$OWN_RAY" start --head --include-dashboard=false --num-cpus=0 --disable-usage-stats --temp-dir="$SHARED/ray"
+    RAY_TMPDIR=$SHARED/own start_ray "$OWN_RAY" start --include-dashboard=false
     "$OWN_RAY" stop --force
     touch "$SHARED/stopped"
 fi
@@ -36,7 +37,7 @@ def scenario(folder):
     cluster = Cluster(folder, 2)
     cluster.start_skylet()
     cluster.start_ray()
-    job = cluster.run(JOB, envs={"OWN_RAY": str(Path(sys.executable).with_name("ray")), "SHARED": folder})
+    job = cluster.run(START_RAY + JOB, envs={"OWN_RAY": str(Path(sys.executable).with_name("ray")), "SHARED": folder})
     assert job["status"] == "SUCCEEDED" and job["log"].count("survived") == 2, job["log"]
     assert cluster.run("true")["exit_codes"] == [0, 0]
 
