@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .. import durable
 from .layout import Layout
 
 RECORD_FORMAT = 1
@@ -25,13 +24,10 @@ def digest_of(inputs: Any) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:24]
 
 
-def write_private(path: Path, text: str) -> None:
+def write_private(path: Path, text: str, flush: bool = True) -> None:
     """Replace a file in one step, readable by its owner alone."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    handle, temporary = tempfile.mkstemp(dir=path.parent, prefix=".")
-    with os.fdopen(handle, "w", encoding="utf-8") as file:
-        file.write(text)
-    os.replace(temporary, path)
+    durable.replace(path, text.encode(), flush=flush)
 
 
 def read_record(path: Path) -> dict[str, Any]:
@@ -47,7 +43,7 @@ def write_record(path: Path, record: dict[str, Any]) -> None:
 
 
 def finished(layout: Layout) -> dict[str, str]:
-    return {path.name: path.read_text() for path in layout.stages.glob("[!.]*")}
+    return {path.name: path.read_text(errors="replace") for path in layout.stages.glob("[!.]*")}
 
 
 def is_done(layout: Layout, stage: str, digest: str) -> bool:
@@ -60,4 +56,5 @@ def forget(layout: Layout, stage: str) -> None:
 
 
 def mark_done(layout: Layout, stage: str, digest: str) -> None:
-    write_private(layout.stages / stage, digest)
+    """Not flushed: the mark must not reach the disk ahead of what it vouches for, and a lost one only costs time."""
+    write_private(layout.stages / stage, digest, flush=False)

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-import os
-import tempfile
 import time
 from pathlib import Path
 
+from .. import durable
 from ..errors import InputError
 from ..waiting import Say, say_nothing
 from .price_file import PriceFile, parse
@@ -148,12 +147,5 @@ def _download(url: str, name: str) -> bytes:
 
 
 def _replace(path: Path, content: bytes) -> None:
-    """Readers, and a launch that is killed here, see the old file or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(path)
+    durable.replace(path, content, mode=0o644)
