@@ -1,15 +1,20 @@
 import os
 
 import hypothesis
-import pytest
 
-from tests.support.isolation import isolate
+from tests.support import isolation, needs
+
+pytest_plugins = ["tests.support.tiers"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
 # Every test process, each xdist worker too, has a network to itself with no route out.
-if not isolate():
-    pytest.exit("The tests need a network namespace: run them as root, or allow user namespaces.")
+needs.isolated = isolation.isolate()
+if not needs.isolated:
+    isolation.fence_in()
+# A proxy would get the requests that are meant for the fakes.
+for name in [name for name in os.environ if name.lower() in ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy")]:
+    del os.environ[name]
 # Without cached bytecode each start of Ansible or Ray takes seconds longer.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
