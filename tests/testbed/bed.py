@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import yaml
@@ -14,6 +15,7 @@ from tests.testbed.disk import mount
 from tests.testbed.machine import Machine
 from tests.testbed.network import Network
 from tests.testbed.servers import Mirror, WheelIndex
+from tests.testbed.virtual import VirtualMachine
 
 _scratch_lock = threading.Lock()
 
@@ -35,6 +37,10 @@ def _scratch():
 
 class Testbed:
     __test__ = False
+
+    def __init__(self, virtual=False):
+        """With `virtual`, the AWS and GCP fakes get virtual machines."""
+        self.virtual = virtual
 
     def __enter__(self):
         if not _is_isolated():
@@ -64,7 +70,7 @@ class Testbed:
         with self._lock:
             self._closed = True
         with ThreadPoolExecutor() as pool:
-            list(pool.map(Machine.destroy, self.machines))
+            list(pool.map(lambda machine: machine.destroy(), self.machines))
         for site in (self.index, *self._mirrors):
             site.close()
         self.network.close()
@@ -79,16 +85,22 @@ class Testbed:
         self._mirrors.append(mirror := Mirror(self.network.add_server_ip()))
         return mirror
 
-    def boot(self, name=None, image="prepared", *, ip=None, authorized_keys=None, **options):
-        """The options are the fields of `Machine`. Returns once sshd listens."""
+    def boot(self, *arguments, **options):
+        """Like `add`, and starts it. Returns once sshd listens, or for a virtual machine once the power is on."""
+        machine = self.add(*arguments, **options)
+        machine.start()
+        return machine
+
+    def add(self, name=None, image="prepared", *, ip=None, authorized_keys=None, **options):
+        """The options are the fields of `Machine`, or of `VirtualMachine` for the image "vm"."""
         allowed = [self.public_key] if authorized_keys is None else list(authorized_keys)
         with self._lock:
             if self._closed:
                 raise RuntimeError("The test bed is closed")
             name = name or f"host{next(self._numbers)}"
-            machine = Machine(self, name, self.reserve_ip(ip), image, authorized_keys=allowed, **options)
+            kind = VirtualMachine if image == "vm" else partial(Machine, image=image)
+            machine = kind(self, name, self.reserve_ip(ip), authorized_keys=allowed, **options)
             self._machines.append(machine)
-        machine.start()
         return machine
 
     def new_folder(self):

@@ -54,6 +54,12 @@ class Network:
         ip(f"link add {cable} type veth peer name eth0 netns {pid}", f"link set {cable} master {self.bridge} up")
         return cable
 
+    def add_tap(self):
+        """A cable for a virtual machine."""
+        tap = f"tap{next(_cables)}"
+        ip(f"tuntap add {tap} mode tap", f"link set {tap} master {self.bridge} up")
+        return tap
+
     def unplug(self, cable, address):
         ip(f"neighbour flush to {address} dev {self.bridge}", f"link delete {cable}", check=False)
 

@@ -1,0 +1,77 @@
+"""How qemu is called, and the disks that it is given."""
+
+import io
+import os
+import platform
+import re
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+from tests.testbed import store
+from tests.testbed.network import mac_of
+
+QEMU = "qemu-system-x86_64"
+PROGRAMS = (QEMU, "qemu-img", "mmdebstrap", "mkfs.ext4", "mkfs.vfat", "mcopy")
+PACKAGES = ("qemu-system-x86", "qemu-utils", "mmdebstrap", "e2fsprogs", "dosfstools", "mtools")
+KERNEL_OPTIONS = [
+    "root=/dev/vda", "rw", "console=ttyS0", "quiet", "net.ifnames=0", "panic=-1", "systemd.show_status=error",
+    # A loaded host makes the kernel's checks of its timers fail.
+    "no_timer_check", "tsc=reliable", "nowatchdog",
+    # With fixed addresses, the emulator translates a program once, not at each start.
+    "norandmaps", "mitigations=off", "cryptomgr.notests", "init_on_alloc=0", "audit=0", "apparmor=0",
+]  # fmt: skip
+
+
+def can_run_here():
+    """The image is built with the host's own processor."""
+    return platform.machine() == "x86_64" and all(map(shutil.which, PROGRAMS))
+
+
+def has_kvm():
+    """Some hosts offer /dev/kvm without the processor's support, for guests with a special kernel."""
+    return os.access("/dev/kvm", os.R_OK | os.W_OK) and bool(
+        re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
+    )
+
+
+def _quietly(*argv):
+    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
+
+
+def make_overlay(path):
+    _quietly("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", store.current("vm") / "disk", path)
+
+
+def make_seed(path, name, user_data):
+    """The disk that cloud-init's NoCloud source looks for."""
+    _quietly("mkfs.vfat", "-n", "CIDATA", "-C", path, "1024")
+    for file, content in {"user-data": user_data, "meta-data": f"instance-id: {name}\n".encode()}.items():
+        subprocess.run(["mcopy", "-i", path, "-", f"::{file}"], input=content, check=True)
+
+
+def make_archive(path, files):
+    """A disk that is a plain tar file. `files` maps paths to a text and a mode."""
+    with tarfile.open(path, "w") as archive:
+        for name, (text, mode) in files.items():
+            member = tarfile.TarInfo(name.lstrip("/"))
+            member.size, member.mode = len(text.encode()), mode
+            archive.addfile(member, io.BytesIO(text.encode()))
+
+
+def command(image, disks, console, tap, address, kernel_options):
+    """`disks` maps files to their formats, in order. qemu's monitor reads the standard input."""
+    # Emulated AVX is slower than the code that libraries use without it.
+    processor = ["-accel", "kvm", "-cpu", "host"] if has_kvm() else ["-accel", "tcg", "-cpu", "Nehalem"]
+    drives = [f"file={path},format={form},if=virtio,cache=unsafe" for path, form in disks.items()]
+    return [
+        QEMU, *processor, "-m", "4G", "-nodefaults", "-display", "none", "-monitor", "stdio",
+        "-kernel", image / "kernel", "-initrd", image / "initrd",
+        "-append", " ".join([*KERNEL_OPTIONS, *kernel_options]),
+        *(word for drive in drives for word in ("-drive", drive)),
+        "-netdev", f"tap,id=net,ifname={tap},script=no,downscript=no",
+        "-device", f"virtio-net-pci,netdev=net,mac={mac_of(address)},romfile=",
+        "-device", "virtio-rng-pci",
+        "-serial", f"file:{console}",
+    ]  # fmt: skip
