@@ -10,11 +10,12 @@ import jsonschema
 import yaml
 
 from tests.prepare.cloud_init import SCHEMA
-from tests.support.needs import need
+from tests.support.needs import can_also_check
 
 # Keys that are valid and change nothing on a test machine.
 WITHOUT_EFFECT = {"package_update", "package_upgrade", "disable_root", "ssh_pwauth", "ssh_deletekeys"}
 APPLIED = {"bootcmd", "write_files", "ssh_authorized_keys", "ssh_keys", "runcmd"}
+ROUGH_SCHEMA = {"properties": {key: {"type": "object" if key == "ssh_keys" else "array"} for key in APPLIED}}
 FIRST_BOOT_DONE = "/var/lib/cloud/first-boot-done"
 
 
@@ -24,8 +25,8 @@ class UserDataError(ValueError):
 
 @cache
 def _validator():
-    need(SCHEMA.exists(), "cloud-init's schema (python -m tests.prepare)")
-    return jsonschema.Draft4Validator(json.loads(SCHEMA.read_text()))
+    has_schema = can_also_check(SCHEMA.exists(), "cloud-init's schema (python -m tests.prepare)")
+    return jsonschema.Draft4Validator(json.loads(SCHEMA.read_text()) if has_schema else ROUGH_SCHEMA)
 
 
 def _text(user_data):
