@@ -39,6 +39,7 @@ staging=$(mktemp -d "$root/bundles/.XXXXXX")
 trap 'rm -rf "$staging"' EXIT
 cat > "$staging/archive"
 "$python" -I -m tarfile -e "$staging/archive" "$staging/$3"
+sync -f "$staging" 2>/dev/null || :  # or a power cut could leave empty files under the right name
 mv "$staging/$3" "$root/bundles/" || [ -d "$root/bundles/$3" ]
 """
 
