@@ -10,6 +10,7 @@ from ..errors import SkyError
 from . import programs
 
 SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+OWN_COMMAND = "skylaunch-own-command"  # a word by which a node's ~/.bashrc tells our commands from a user's login
 # The environment on a user's own machine is that of their login, and may hold anything.
 _FROM_OWN_MACHINE = re.compile(
     r"LANG|LC_\w+|TZ|LD_LIBRARY_PATH|CUDA_HOME|CUDA_PATH|SSL_CERT_(FILE|DIR)|REQUESTS_CA_BUNDLE|(?i:(https?|no)_proxy)"
@@ -24,7 +25,7 @@ _NOT_FOR_JOBS = re.compile(
 def with_login(environ: Mapping[str, str]) -> dict[str, str]:
     """Adds what a login shell sets up, which is where GPU images name their CUDA and their Python."""
     try:
-        printed = programs.run(["bash", "-lc", "printf '\\0'; env -0"], "log in", environ, timeout=20)
+        printed = programs.run(["bash", "-lc", f": {OWN_COMMAND}; printf '\\0'; env -0"], "log in", environ, timeout=20)
     except SkyError:
         return dict(environ)
     login = dict(entry.split("=", 1) for entry in printed.split("\0")[1:] if "=" in entry)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import shlex
 import stat
 import subprocess
 import tempfile
@@ -15,6 +14,7 @@ from ..cluster.identity import short_hash
 from ..cluster.model import Access, SshAccess
 from ..errors import SkyError
 from ..waiting import retry
+from . import login_shell
 from .channel import Completed, ConnectionLostError, Shell
 
 CONNECTION_FAILED = 255
@@ -124,10 +124,10 @@ class SshChannel(Channel):
 
     @property
     def shell_prefix(self) -> list[str]:
-        return self.prefix
+        return login_shell.shell_prefix(self.prefix)
 
     def command(self, argv: Sequence[str]) -> list[str]:
-        return [*self.prefix, shlex.join(argv)]
+        return [*self.prefix, login_shell.command_line(argv)]
 
     def close(self) -> None:
         close_socket(self.socket)
