@@ -9,6 +9,7 @@ from moto.ec2.models import ec2_backends
 from tests.fakes import cloud_init
 from tests.fakes.aws import images
 from tests.fakes.aws.instance import STATE_CODES, Instance
+from tests.fakes.aws.virtual import VirtualInstance
 from tests.fakes.aws.wire import Refusal, ask_moto
 
 
@@ -138,7 +139,8 @@ class Ec2:
             known.update(MinCount=count, NetworkInterfaces=first_card, BlockDeviceMappings=disks)
             reply = self.moto("RunInstances", **known)
             for description in reply["Instances"]:
-                instance = self.instances[description["InstanceId"]] = Instance(self, description, params)
+                kind = VirtualInstance if self.account.bed and self.account.bed.virtual else Instance
+                instance = self.instances[description["InstanceId"]] = kind(self, description, params)
                 instance.start()
             self.tokens[token] = params, [description["InstanceId"] for description in reply["Instances"]]
         return {**reply, "Instances": [self._described(description) for description in reply["Instances"]]}

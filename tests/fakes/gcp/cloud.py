@@ -19,6 +19,7 @@ from tests.fakes.gcp.iam import Iam
 from tests.fakes.gcp.instances import Instances
 from tests.fakes.gcp.server import Dispatcher, Server
 from tests.fakes.gcp.tpu import Tpu
+from tests.fakes.gcp.virtual import VirtualGuests
 from tests.fakes.gcp.world import PROJECT, Faults, World, last, region_of, resolve, stamp
 
 # Shared by all clusters, and free of charge: `down` leaves them.
@@ -62,7 +63,7 @@ class FakeGcp:
         self.world = world = World()
         self.access = Access(world)
         self.iam, self.compute = Iam(world, self.access), Compute(world)
-        self.guests = Guests(world, self.iam, bed)
+        self.guests = (VirtualGuests if bed and bed.virtual else Guests)(world, self.iam, bed)
         self.vms, self.tpu = Instances(world, self.guests), Tpu(world, self.guests)
         self.groups = Groups(world, self.vms)
         services = [self.vms, self.groups, self.tpu, self.iam, self.compute]
