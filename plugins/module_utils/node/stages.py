@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
+import errno
 import hashlib
 import json
+import os
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .. import durable
 from .layout import Layout
 
 RECORD_FORMAT = 1
@@ -24,10 +27,44 @@ def digest_of(inputs: Any) -> str:
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:24]
 
 
+def replace_file(path: Path, content: bytes, mode: int = 0o600, flush: bool = True) -> None:
+    """A kill, a full disk or a power cut leaves the old file or the new one; without `flush`, perhaps an empty one."""
+    try:
+        handle, draft = tempfile.mkstemp(dir=path.parent, prefix=".")
+        try:
+            with os.fdopen(handle, "wb") as file:
+                os.fchmod(handle, mode)
+                file.write(content)
+                file.flush()
+                if flush:
+                    os.fsync(handle)
+            os.replace(draft, path)
+        except BaseException:
+            with contextlib.suppress(OSError):
+                os.unlink(draft)
+            raise
+        if flush:
+            flush_folder(path.parent)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def flush_folder(folder: Path) -> None:
+    """Make a new, renamed or removed entry last."""
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(handle)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network file systems can't
+            raise
+    finally:
+        os.close(handle)
+
+
 def write_private(path: Path, text: str, flush: bool = True) -> None:
     """Replace a file in one step, readable by its owner alone."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    durable.replace(path, text.encode(), flush=flush)
+    replace_file(path, text.encode(), flush=flush)
 
 
 def read_record(path: Path) -> dict[str, Any]:

@@ -6,8 +6,8 @@ import contextlib
 import time
 from pathlib import Path
 
-from .. import durable
 from ..errors import InputError
+from ..node.stages import replace_file
 from ..waiting import Say, say_nothing
 from .price_file import PriceFile, parse
 from .price_list import PriceList
@@ -148,4 +148,4 @@ def _download(url: str, name: str) -> bytes:
 
 def _replace(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    durable.replace(path, content, mode=0o644)
+    replace_file(path, content, mode=0o644)
