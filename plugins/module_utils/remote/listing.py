@@ -13,6 +13,8 @@ from ..node.trees import Entries, entry_of
 if TYPE_CHECKING:
     from .ignore import Rules
 
+_LARGEST_RULES = 2**20
+
 
 def _rules(path: str, base: str) -> tuple[Rules, ...]:
     if not os.path.isfile(path):
@@ -20,7 +22,9 @@ def _rules(path: str, base: str) -> tuple[Rules, ...]:
     from .ignore import Rules
 
     with open(path, "rb") as file:
-        content = file.read()
+        content = file.read(_LARGEST_RULES + 1)
+    if len(content) > _LARGEST_RULES:
+        raise InputError(f"{path} is larger than 1 MiB. Ignore folders or patterns, not each file.")
     encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
     return (Rules(content.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace"), base),)
 

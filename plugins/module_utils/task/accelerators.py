@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from . import values
 from .fields import Field
+from .limits import MOST_ALTERNATIVES
 from .model import Accelerator, Resources
 
 # GiB on each device, by maker, for requests such as `24GB+`.
@@ -42,7 +43,12 @@ def read_accelerators(field: Field) -> list[Accelerator]:
         requests = [(key if count.is_null else f"{key}:{count.text()}", count) for key, count in field.items()]
     else:
         requests = [(_request_in(member), member) for member in field.elements()]
-    return [accelerator for text, member in dict(requests).items() for accelerator in _parse(text, member.where)]
+    found = []
+    for text, member in dict(requests).items():
+        found += _parse(text, member.where)
+        if len(found) > MOST_ALTERNATIVES:
+            field.fail(f"it has more than {MOST_ALTERNATIVES} alternatives. Leave more of the choice to the planner.")
+    return found
 
 
 def with_accelerator(resources: Resources, accelerator: Accelerator | None) -> Resources:

@@ -13,9 +13,10 @@ from typing import Any, NoReturn
 
 from ..errors import InputError
 from .fields import Field, Node
-from .text import SIZE_LIMIT, tidy, too_large
+from .limits import MOST_BYTES, MOST_DOCUMENTS, MOST_LEVELS
+from .text import tidy, too_large
 
-_DEPTH_LIMIT = 64
+_LONGEST_NUMBER = 100
 _STANDARD = "tag:yaml.org,2002:"
 _TYPED_TAGS = {_STANDARD + name for name in ("null", "bool", "int", "float")}
 _QUOTE_IT = "If it is meant as text, put the whole value in quotes."
@@ -26,7 +27,7 @@ def from_text(text: str, origin: str) -> list[Field]:
     import yaml
 
     data = tidy(text).encode(errors="replace")
-    if len(data) > SIZE_LIMIT:
+    if len(data) > MOST_BYTES:
         raise too_large(origin)
     try:
         nodes = _Builder(getattr(yaml, "CSafeLoader", yaml.SafeLoader)(data), origin).documents()
@@ -35,19 +36,19 @@ def from_text(text: str, origin: str) -> list[Field]:
     except yaml.reader.ReaderError as error:
         line = data.count(b"\n", 0, error.position) + 1
         raise InputError(f"{origin}, line {line}: YAML allows no control character here. Remove it.") from None
-    return [Field(node, origin) for node in nodes if node.value is not None]
+    return [Field(node, origin) for node in nodes]
 
 
 def from_data(data: object, origin: str) -> Field:
-    remaining = SIZE_LIMIT
+    remaining = MOST_BYTES
 
     def convert(value: object, depth: int) -> Node:
         nonlocal remaining
         remaining -= 1 + (len(value) if isinstance(value, str) else 0)
         if remaining < 0:
             raise too_large(origin)
-        if depth > _DEPTH_LIMIT:
-            raise InputError(f"{origin} is nested more than {_DEPTH_LIMIT} levels deep. Flatten it.")
+        if depth > MOST_LEVELS:
+            raise InputError(f"{origin} is nested more than {MOST_LEVELS} levels deep. Flatten it.")
         if isinstance(value, Mapping):
             return Node({_exact_text(key): convert(member, depth + 1) for key, member in value.items()})
         if isinstance(value, list | tuple):
@@ -55,6 +56,8 @@ def from_data(data: object, origin: str) -> Field:
         if value is None or isinstance(value, bool):
             return Node(value, typed=str(value).lower())
         if isinstance(value, int):
+            if abs(value) >= 10**_LONGEST_NUMBER:
+                raise InputError(f"{origin} holds a number of more than {_LONGEST_NUMBER} digits. Quote it.")
             return Node(int(value), typed=str(int(value)))
         if isinstance(value, float) and math.isfinite(value):
             return Node(float(value), typed=str(float(value)))
@@ -110,11 +113,15 @@ class _Builder:
         self.deepest = 0
 
     def documents(self) -> list[Node]:
+        """Those that are not blank."""
         nodes = []
         while self.loader.check_event():
             if isinstance(self.loader.get_event(), self.yaml.DocumentStartEvent):
                 self.anchors.clear()
-                nodes.append(self.node(0))
+                if (node := self.node(0)).value is not None:
+                    nodes.append(node)
+                if len(nodes) > MOST_DOCUMENTS:
+                    self.fail(node.line, f"a file holds at most {MOST_DOCUMENTS} documents. Split it into several.")
         return nodes
 
     def fail(self, line: int | None, message: str) -> NoReturn:
@@ -123,10 +130,10 @@ class _Builder:
     def grow(self, line: int, size: int, depth: int) -> None:
         self.size += size
         self.deepest = max(self.deepest, depth)
-        if self.size > SIZE_LIMIT:
+        if self.size > MOST_BYTES:
             self.fail(line, "with its aliases expanded, the file is larger than 1 MiB. Use fewer aliases.")
-        if depth > _DEPTH_LIMIT:
-            self.fail(line, f"this is nested more than {_DEPTH_LIMIT} levels deep. Flatten it.")
+        if depth > MOST_LEVELS:
+            self.fail(line, f"this is nested more than {MOST_LEVELS} levels deep. Flatten it.")
 
     def node(self, depth: int) -> Node:
         event = self.loader.get_event()
@@ -153,9 +160,9 @@ class _Builder:
         return node
 
     def scalar(self, event: Any) -> Any:
-        """Dates and infinities stay text, so that every value has a form in JSON."""
+        """Dates and infinities stay text, so that every value has a form in JSON. So does `1:30`, which is not 90."""
         tag = event.tag or self.loader.resolve(self.yaml.ScalarNode, event.value, event.implicit)
-        if tag not in _TYPED_TAGS:
+        if tag not in _TYPED_TAGS or ":" in event.value or len(event.value) > _LONGEST_NUMBER:
             return event.value
         try:
             value = self.loader.yaml_constructors[tag](self.loader, self.yaml.ScalarNode(tag, event.value))

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import InputError
 from .environment import NAME
+from .limits import MOST_BYTES
 from .model import BucketMount, FileMount, Task
 from .mounts import checked_bucket, copy_of
 
@@ -33,11 +34,15 @@ def expand(task: Task) -> Task:
 
 
 def check_expandable(task: Task) -> None:
-    """Refuses a task whose expansion would leave a gap."""
+    """Refuses a task whose expansion would leave a gap, or be too large."""
     places = [(task.locate("workdir"), task.workdir), (task.locate("volumes"), task.volumes)]
     mounts: list[FileMount | BucketMount] = [*task.file_mounts, *task.buckets]
+    added = 0
     for where, value in [*places, *((_place(task, mount), mount) for mount in mounts)]:
         for name in _names(value):
+            added += len(task.envs.get(name) or "")
+            if added > MOST_BYTES:
+                raise InputError(f"{where}: with ${name} expanded, the paths are larger than 1 MiB. Shorten its value.")
             if name in task.secrets and name not in task.envs:
                 raise InputError(f"{where}: ${name} is a secret, and paths are shown in logs. Move it to `envs`.")
     # Published files leave names for their reader to fill in, so a blank one is no error until launch.

@@ -10,6 +10,7 @@ from ..errors import InputError
 from .values import reject
 
 T = TypeVar("T")
+_LONGEST_PATH = 512  # every value below a key carries a copy of it
 
 
 class Node(NamedTuple):
@@ -49,13 +50,16 @@ class Field:
             # The value is not quoted: `envs: TOKEN=abc` is a common slip.
             raise InputError(f"{self.where} must be a mapping. Write each entry as `key: value`, on a line of its own.")
         for key, node in self.node.value.items():
-            yield key, Field(node, self.origin, f"{self.path}.{key}" if self.path else key)
+            yield key, self._below(node, f"{self.path}.{key[:_LONGEST_PATH]}" if self.path else key)
 
     def elements(self) -> list[Field]:
         """The members of a list. Any other value counts as a list of one."""
         if not self.is_list:
             return [self]
-        return [Field(node, self.origin, f"{self.path}[{index}]") for index, node in enumerate(self.node.value)]
+        return [self._below(node, f"{self.path}[{index}]") for index, node in enumerate(self.node.value)]
+
+    def _below(self, node: Node, path: str) -> Field:
+        return Field(node, self.origin, self.path if len(self.path) == _LONGEST_PATH else path[:_LONGEST_PATH])
 
     def text(self) -> str:
         """A scalar as it was typed."""
@@ -70,14 +74,29 @@ class Field:
         return parser(self.plain(), self.where, *arguments)
 
     def plain(self) -> Any:
-        if self.is_mapping:
-            return {key: field.plain() for key, field in self.items()}
-        return [field.plain() for field in self.elements()] if self.is_list else self.node.value
+        return _plain(self.node)
+
+    def count(self) -> int:
+        """The values from here down."""
+        return _count(self.node)
 
     def lines(self) -> Iterator[tuple[str, int]]:
         """The line of each dotted path, from here down."""
         if self.node.line and self.path:
             yield self.path, self.node.line
         children = dict(self.items()).values() if self.is_mapping else self.elements() if self.is_list else ()
-        for child in children:
-            yield from child.lines()
+        if len(self.path) < _LONGEST_PATH:
+            for child in children:
+                yield from child.lines()
+
+
+def _plain(node: Node) -> Any:
+    if isinstance(node.value, dict):
+        return {key: _plain(member) for key, member in node.value.items()}
+    return [_plain(member) for member in node.value] if isinstance(node.value, list) else node.value
+
+
+def _count(node: Node) -> int:
+    if isinstance(node.value, dict | list):
+        return 1 + sum(map(_count, node.value.values() if isinstance(node.value, dict) else node.value))
+    return 1 + len(node.typed) // 16  # a long text may be a list, as `ports` is

@@ -14,6 +14,7 @@ from .environment import NAME, read_dotenv, read_envs, read_secrets
 from .expansion import check_expandable, expand
 from .infra import parse_infra
 from .keys import Sorter
+from .limits import MOST_ALTERNATIVES
 from .model import Accelerator, GitWorkdir, Resources, Task
 from .reader import read_workdir, script
 
@@ -61,7 +62,7 @@ def apply(task: Task, overrides: Overrides, environ: Mapping[str, str]) -> Task:
     if "run" in given:
         task = replace(task, run=script(_text(given, "run")))
     if "num_nodes" in given:
-        task = replace(task, num_nodes=values.whole_number(given["num_nodes"], "sky_num_nodes", 1))
+        task = replace(task, num_nodes=values.node_count(given["num_nodes"], "sky_num_nodes"))
     replaced = {key for name in given for key in _REPLACES.get(name, ())}
     lines = {key: line for key, line in task.lines.items() if key not in replaced}
     task = replace(task, workdir=_workdir(task, given), lines=lines)
@@ -124,6 +125,8 @@ def _with_resources(task: Task, given: Mapping[str, Any]) -> Task:
         request = (documents.from_variable if is_yaml else documents.from_data)(gpus, "sky_gpus")
         accelerators: list[Accelerator | None] = [*read_accelerators(request)] or [None]
         places = _distinct([with_accelerator(resources, None) for resources in alternatives])
+        if len(places) * len(accelerators) > MOST_ALTERNATIVES:
+            request.fail(f"with the task's places, it gives more than {MOST_ALTERNATIVES} alternatives. Name fewer.")
         ordered = request.is_list or (ordered and len(places) > 1)
         if request.is_list:
             alternatives = [with_accelerator(place, each) for each in accelerators for place in places]
@@ -134,7 +137,14 @@ def _with_resources(task: Task, given: Mapping[str, Any]) -> Task:
 
 
 def _distinct(alternatives: list[Resources]) -> list[Resources]:
-    return [each for index, each in enumerate(alternatives) if alternatives.index(each) == index]
+    alike: dict[object, list[Resources]] = {}
+    distinct = []
+    for each in alternatives:
+        earlier = alike.setdefault((each.provider, each.region, each.zone, each.accelerator, each.instance_type), [])
+        if each not in earlier:
+            earlier.append(each)
+            distinct.append(each)
+    return distinct
 
 
 def _with_environment(task: Task, given: Mapping[str, Any], environ: Mapping[str, str]) -> Task:

@@ -12,6 +12,7 @@ from . import documents, values
 from .environment import read_envs, read_secrets
 from .fields import Field
 from .keys import HEADER, HINTS, HONOURED, Sorter
+from .limits import MOST_ALTERNATIVES, MOST_DOCUMENTS, MOST_RESOURCE_VALUES
 from .model import GitWorkdir, Task, TaskFile
 from .mounts import Mounts
 from .resources import read_resources
@@ -35,6 +36,8 @@ def read_mapping(mapping: Mapping[str, Any] | Sequence[Mapping[str, Any]], origi
     data = documents.from_data(mapping, origin)
     if not data.is_list:
         return _read([data], origin)
+    if len(data.node.value) > MOST_DOCUMENTS:
+        raise InputError(f"{origin}: a file holds at most {MOST_DOCUMENTS} documents. Split it into several.")
     numbered = enumerate(data.node.value, start=1)
     return _read([Field(node, f"{origin}, document {at}") for at, node in numbered if node.value is not None], origin)
 
@@ -56,6 +59,7 @@ def script(text: str) -> str | None:
 def _read(found: list[Field], origin: str) -> TaskFile:
     if not found:
         raise InputError(f"{origin} holds no task. Write at least `run: COMMAND`.")
+    _refuse_vast_resources(found)
     sorter = Sorter()
     first = dict(found[0].items()).keys()
     is_task = bool((first - {"name"}) & {*HONOURED[""]})
@@ -70,6 +74,21 @@ def _read(found: list[Field], origin: str) -> TaskFile:
         if key in header:
             header[key].fail("only a job group has it. Add `execution: parallel`, or remove it.")
     return file
+
+
+def _refuse_vast_resources(found: list[Field]) -> None:
+    """Each entry of `any_of` gets a copy of the keys beside it, so a small file can mean a great deal."""
+    total = 0
+    for document in found:
+        if (resources := dict(document.items()).get("resources")) and resources.is_mapping:
+            lists = [field for key, field in resources.items() if key in ("any_of", "ordered") and field.is_list]
+            shared = resources.count() - sum(field.count() for field in lists)
+            total += resources.count() + shared * min(sum(len(field.node.value) for field in lists), MOST_ALTERNATIVES)
+            if total > MOST_RESOURCE_VALUES:
+                resources.fail(
+                    f"with each alternative written out, the file has more than {MOST_RESOURCE_VALUES} values "
+                    "under `resources`. Use fewer alternatives, labels or ports."
+                )
 
 
 def _group(file: TaskFile, header: dict[str, Field], members: list[Field]) -> TaskFile:
@@ -106,7 +125,7 @@ def _task(document: Field, sorter: Sorter) -> Task:
         elif key in ("setup", "run"):
             found[key] = script(field.text())
         elif key == "num_nodes":
-            found[key] = field.parse(values.whole_number, 1)
+            found[key] = field.parse(values.node_count)
         elif key == "workdir":
             found[key] = read_workdir(field, sorter)
         elif key == "envs":
@@ -127,6 +146,10 @@ def _task(document: Field, sorter: Sorter) -> Task:
             mounts.read_volumes(field)
         elif key == "resources":
             found[key], found["ordered"] = read_resources(field, sorter)
+            if len(found[key]) > MOST_ALTERNATIVES:
+                field.fail(
+                    f"it has more than {MOST_ALTERNATIVES} alternatives. Leave more of the choice to the planner."
+                )
             if (disks := dict(field.items()).get("volumes")) and not disks.is_null:
                 mounts.read_disks(disks)
     return Task(
@@ -141,9 +164,9 @@ def _task(document: Field, sorter: Sorter) -> Task:
 
 def _pool_workers(field: Field, sorter: Sorter) -> int:
     if workers := sorter.honoured(field, "pool").get("workers"):
-        return workers.parse(values.whole_number, 0)
+        return workers.parse(values.node_count, 0)
     fewest = dict(field.items()).get("min_workers")
-    return max(1, fewest.parse(values.whole_number, 0)) if fewest and not fewest.is_null else 1
+    return max(1, fewest.parse(values.node_count, 0)) if fewest and not fewest.is_null else 1
 
 
 def _lines(document: Field) -> dict[str, int]:

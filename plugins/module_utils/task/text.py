@@ -5,10 +5,11 @@ from __future__ import annotations
 import codecs
 import os
 import re
+import stat
 
 from ..errors import InputError
+from .limits import MOST_BYTES
 
-SIZE_LIMIT = 2**20
 # UTF-32 first: its little-endian mark starts with that of UTF-16.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -22,16 +23,26 @@ def too_large(origin: str) -> InputError:
     return InputError(f"{origin} is larger than 1 MiB. Move long scripts and data to the workdir or to file_mounts.")
 
 
+def _refuse_special(path: str, origin: str) -> None:
+    """Opening a pipe waits for ever, and each step of a launch would read other text from it."""
+    mode = os.stat(path).st_mode
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode) or path == os.devnull):
+        raise InputError(f"{origin} is a pipe, a socket or a device. Give a regular file of at most 1 MiB.")
+
+
 def read(path: str, origin: str) -> str:
     try:
+        _refuse_special(os.path.expanduser(path), origin)
         with open(os.path.expanduser(path), "rb") as file:
-            data = file.read(SIZE_LIMIT + 1)
+            data = file.read(MOST_BYTES + 1)
     except FileNotFoundError:
         looked_at = os.path.abspath(os.path.expanduser(path))
         raise InputError(f"{origin}: there is no such file. Check the path; it stands for {looked_at}.") from None
     except OSError as error:
         raise InputError(f"{origin} can't be read: {error.strerror}. Give the path of a readable file.") from None
-    if len(data) > SIZE_LIMIT:
+    except ValueError:
+        raise InputError(f"{origin!r} holds a character that no path can. Remove it.") from None
+    if len(data) > MOST_BYTES:
         raise too_large(origin)
     encoding = _encoding(data)
     try:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 from ..errors import InputError
+from ..url_masking import mask_urls
+from .limits import MOST_JOBS, MOST_NODES
 from .model import Amount
 
 _NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+)"
@@ -35,7 +37,7 @@ def reject(value: object, where: str, wanted: str, advice: str = "") -> NoReturn
     elif is_unset(value):
         found = "empty"
     else:
-        found = repr(str(value)[:_LONGEST_QUOTE])
+        found = repr(mask_urls(str(value))[:_LONGEST_QUOTE])  # a URL that is cut short could not be told any more
     raise InputError(f"{where} must be {wanted}, but is {found}.{advice}")
 
 
@@ -79,6 +81,18 @@ def whole_number(value: object, where: str, minimum: int | None = None, maximum:
     ):
         reject(value, where, "a whole number" + _range(minimum, maximum))
     return int(result)
+
+
+def node_count(value: object, where: str, minimum: int = 1) -> int:
+    return _at_most(MOST_NODES, whole_number(value, where, minimum), where, "Split the work among several clusters.")
+
+
+def job_count(value: object, where: str) -> int:
+    return _at_most(MOST_JOBS, whole_number(value, where, 1), where, "Submit them in several parts.")
+
+
+def _at_most(limit: int, count: int, where: str, cure: str) -> int:
+    return count if count <= limit else reject(count, where, f"at most {limit}", f" {cure}")
 
 
 def choice(value: object, where: str, choices: Iterable[str]) -> str:
