@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -14,14 +15,18 @@ from ..errors import SkyError
 from ..waiting import retry
 from .connect import CONNECTION_FAILED, Channel, is_passing
 
-_BEGIN, _LOST = "skylaunch-rsync-begins", "skylaunch-connection-lost"
-# rsync's remote shell. It drops the host's name and whatever a login prints, and tells when the connection failed.
+_BEGIN, _ENDED = "skylaunch-rsync-begins", "skylaunch-rsync-ended-with"
+# rsync's remote shell. It drops the host's name and whatever a login prints. The pipeline has the status of its last
+# part, so that of the node's rsync, or of the connection, is told on the standard error.
 _REMOTE_SHELL = (
     'shift; line=$*; eval "set -- $SKYLAUNCH_PREFIX"; '
-    f'{{ "$@" "$line"; [ $? -le 128 ] || echo {_LOST} >&2; }} | '
+    f'{{ "$@" "$line"; echo {_ENDED} $? >&2; }} | '
     f"{{ while read -r said; do case $said in *{_BEGIN}) exec cat;; esac; done; }}"
 )
-_SOME_FILES_VANISHED = 24
+_ENDING = re.compile(rf"{_ENDED} (\d+)\n".encode())
+_DELIVERED = (0, 24)  # 24: a file was removed here since it was listed
+_KILLED = 128
+_SILENT_SECONDS = 900
 
 
 def require_rsync() -> None:
@@ -44,10 +49,12 @@ def send_file(channel: Channel, source: str, folder: str, name: str, in_place: b
     """`in_place` is for a file whose folder we may not write to."""
     if channel.is_local:
         _copy_here(source, os.path.join(folder, name))
-        return
-    with tempfile.TemporaryDirectory() as staging:  # so that no name is a word of a command
-        os.symlink(source, os.path.join(staging, name))
-        _rsync(channel, staging, [name], folder, "--copy-links", *["--inplace"] * in_place)
+    else:
+        with tempfile.TemporaryDirectory() as staging:  # so that no name is a word of a command
+            os.symlink(source, os.path.join(staging, name))
+            _rsync(channel, staging, [name], folder, "--copy-links", *["--inplace"] * in_place)
+    if not os.path.exists(source):
+        raise SkyError(f"{source} was removed while it was being sent. Put it back, and try again.")
 
 
 def _copy_here(source: str, target: str) -> None:
@@ -82,6 +89,7 @@ def _rsync(channel: Channel, source: str, paths: Sequence[str], folder: str, *op
     command = [
         *("rsync", "--perms", "--times", "--omit-dir-times", "--ignore-times", "--compress", "--chmod=Du+rwx"),
         *options,
+        f"--timeout={_SILENT_SECONDS}",
         "--blocking-io",  # or the remote shell's `cat` fails on a full pipe
         *("--from0", "--files-from=-", f"--rsh=sh -c '{_REMOTE_SHELL}' sh"),
         f"--rsync-path=echo {_BEGIN} && cd {shlex.quote(folder)} && exec rsync",
@@ -92,11 +100,17 @@ def _rsync(channel: Channel, source: str, paths: Sequence[str], folder: str, *op
 
     def attempt() -> None:
         done = subprocess.run(command, input=names, capture_output=True, cwd=source, env=env, check=False)
-        if done.returncode in (0, _SOME_FILES_VANISHED):
+        ending, errors = _ENDING.search(done.stderr), _ENDING.sub(b"", done.stderr)
+        status = int(ending[1]) if ending else None
+        if done.returncode in _DELIVERED and status in _DELIVERED:
             return
-        if _LOST.encode() in done.stderr:
-            channel.raise_if_lost(CONNECTION_FAILED, done.stderr.replace(_LOST.encode(), b""))
-        said = "\n".join((done.stderr + done.stdout).decode(errors="replace").strip().splitlines()[:10])
-        raise SkyError(f"{channel.name}: can't copy files to {folder}: {said}")
+        if status is not None and status > _KILLED:
+            channel.raise_if_lost(CONNECTION_FAILED, errors)
+        said = "\n".join((errors + done.stdout).decode(errors="replace").strip().splitlines()[:10])
+        said = said or f"rsync ended with status {status or done.returncode}."
+        raise SkyError(
+            f"{channel.name}: can't copy files to {folder}: {said}\n"
+            "Check that the disk there has room, and that the folder and its files belong to the login user."
+        )
 
     retry(attempt, is_passing, channel.tries)
