@@ -9,6 +9,8 @@ in_quick_tier = False
 
 def need(condition, reason):
     """Skip on a contributor's machine; fail in CI, where everything must run."""
+    if in_quick_tier:
+        pytest.fail(f"A unit or contract test may need nothing, but this needs {reason}. Mark it pytest.mark.system.")
     if condition:
         return
     if os.environ.get("CI"):
