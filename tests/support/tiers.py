@@ -42,22 +42,22 @@ def _is_system_code(function):
     return False
 
 
+def fixtures_of(item):
+    return [fixture for overrides in item._fixtureinfo.name2fixturedefs.values() for fixture in overrides]
+
+
 def tier_of(item):
     if marked := next((mark.name for mark in item.iter_markers() if mark.name in TIERS), None):
         return marked
     tier = next((tier for folder, tier in FOLDERS.items() if item.path.is_relative_to(REPOSITORY / folder)), "system")
-    fixtures = [fixture.func for overrides in item._fixtureinfo.name2fixturedefs.values() for fixture in overrides]
+    fixtures = [fixture.func for fixture in fixtures_of(item)]
     return "system" if tier in QUICK and any(map(_is_system_code, [item.function, *fixtures])) else tier
-
-
-def _names_no_path(config):
-    return not config.option.file_or_dir
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_cmdline_main(config):
     option = config.option
-    if _names_no_path(config) and not option.keyword:
+    if not (option.file_or_dir or option.keyword):
         option.markexpr = option.markexpr or " or ".join(QUICK)
         is_watched = option.usepdb or option.collectonly or option.capture == "no"
         if option.numprocesses is None and not is_watched and not hasattr(config, "workerinput"):
