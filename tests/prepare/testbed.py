@@ -3,7 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.prepare import _machine_images, _wheel_index
+from tests.prepare import _machine_images, _runtime_image, _wheel_index
 
 
 def prepare():
@@ -11,3 +11,4 @@ def prepare():
         return
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda part: part.prepare(), (_machine_images, _wheel_index)))
+    _runtime_image.prepare()

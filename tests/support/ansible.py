@@ -15,6 +15,7 @@ import yaml
 from tests.support.paths import REPOSITORY
 
 BIN = Path(sys.executable).parent
+USER = "tester"
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Controller:
             "PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
             "HOME": str(self.folder / "user"),
             "LANG": "C.UTF-8",
-            "USER": "tester",
+            "USER": USER,
             "SKYLAUNCH_HOME": str(self.home),
             "ANSIBLE_CONFIG": str(REPOSITORY / "ansible.cfg"),
             # Under HOME, a socket's path would be too long.
