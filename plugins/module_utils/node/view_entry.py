@@ -2,29 +2,26 @@
 
 Usage: view_entry.py SCRATCH '[[SOURCE, DESTINATION], ...]' COMMAND...
 
-A destination that the machine lacks is never created there. Its nearest existing parent is covered by a stand-in
-folder, which shows all of the real one's entries and the new one.
+Where a destination could not be made (see view_points.py), its nearest existing parent is covered by a stand-in, which
+shows all of the real one's entries and the new one. It is read-only, since whatever was written to it would be lost.
 """
 
 from __future__ import annotations
 
 import contextlib
 import ctypes
-import hashlib
 import json
 import os
 import signal
-import stat
 import sys
 from pathlib import Path
 
 _CLONE_NEWNS, _CLONE_NEWUSER = 0x20000, 0x10000000
 _MS_BIND, _MS_MOVE, _MS_REC, _MS_UNBINDABLE, _MS_PRIVATE, _MS_SLAVE = 0x1000, 0x2000, 0x4000, 0x20000, 0x40000, 0x80000
-_MNT_DETACH = 2
-_STUB_MODE = 0o1500
+_MS_RDONLY, _MS_REMOUNT, _MNT_DETACH = 0x1, 0x20, 0x2
 
 
-def _call(function: str, *arguments: Path | int | None) -> None:
+def _call(function: str, *arguments: Path | bytes | int | None) -> None:
     raw = [os.fsencode(argument) if isinstance(argument, Path) else argument for argument in arguments]
     if getattr(ctypes.CDLL(None, use_errno=True), function)(*raw):
         raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
@@ -46,37 +43,17 @@ def _enter_namespace() -> None:
     _mount(None, Path("/"), _MS_REC | _MS_SLAVE)
 
 
-def _remove_if_stub(path: Path) -> None:
-    with contextlib.suppress(OSError):
-        if stat.S_IMODE(path.lstat().st_mode) == _STUB_MODE:
-            (path.rmdir if path.is_dir() else path.unlink)()
-
-
 def _show(source: Path, stub: Path) -> None:
-    """A stub has an odd mode, which tells it from what a job has created beside it."""
-    if stub.is_dir() != source.is_dir():
-        _remove_if_stub(stub)
     stub.parent.mkdir(parents=True, exist_ok=True)
-    with contextlib.suppress(FileExistsError):
-        if source.is_dir():
-            stub.mkdir(mode=_STUB_MODE)
-        else:
-            stub.touch(mode=_STUB_MODE, exist_ok=False)
+    (stub.mkdir if source.is_dir() else stub.touch)()
     _mount(source, stub, _MS_BIND | _MS_REC)
 
 
-def _cover(folder: Path, additions: dict[Path, Path], scratch: Path) -> None:
-    stand_in = scratch / hashlib.sha256(os.fsencode(folder)).hexdigest()[:16]
+def _cover(folder: Path, additions: dict[Path, Path], stand_in: Path) -> None:
     stand_in.mkdir(parents=True, exist_ok=True)
-    _mount(stand_in, stand_in, _MS_BIND)
+    _call("mount", b"tmpfs", stand_in, b"tmpfs", 0, b"mode=755")
     _mount(None, stand_in, _MS_UNBINDABLE)  # it may lie below an entry that it shows
-    added = {destination.relative_to(folder).parts[0] for destination in additions}
-    entries = set(os.listdir(folder)) - added
-    for gone in set(os.listdir(stand_in)) - entries - added:
-        _remove_if_stub(stand_in / gone)
-    for name in added:
-        if not any(destination == folder / name for destination in additions):
-            _remove_if_stub(stand_in / name)
+    entries = set(os.listdir(folder)) - {destination.relative_to(folder).parts[0] for destination in additions}
     for name in entries:
         with contextlib.suppress(OSError):  # it has just gone, or is not ours to see
             if (folder / name).is_symlink():
@@ -85,6 +62,7 @@ def _cover(folder: Path, additions: dict[Path, Path], scratch: Path) -> None:
                 _show(folder / name, stand_in / name)
     for destination, source in additions.items():
         _show(source, stand_in / destination.relative_to(folder))
+    _mount(None, stand_in, _MS_REMOUNT | _MS_BIND | _MS_RDONLY)
     _mount(None, stand_in, _MS_PRIVATE)
     if folder != Path("/"):
         _mount(stand_in, folder, _MS_MOVE)
@@ -97,6 +75,14 @@ def _cover(folder: Path, additions: dict[Path, Path], scratch: Path) -> None:
         os.chroot(".")
 
 
+def _obstacle(destination: Path, parent: Path) -> str:
+    entry = parent / destination.relative_to(parent).parts[0]
+    if not os.path.lexists(entry):
+        return f"{entry} could not be made. Free some space there, or choose another destination."
+    kind, needed = ("folder", "file") if entry.is_dir() else ("file", "folder")
+    return f"{entry} is a {kind} on this machine, and the task needs a {needed} there. Choose another destination."
+
+
 def show_all(views: list[tuple[Path, Path]], scratch: Path) -> None:
     _enter_namespace()
     to_cover: dict[Path, dict[Path, Path]] = {}
@@ -105,9 +91,11 @@ def show_all(views: list[tuple[Path, Path]], scratch: Path) -> None:
             _mount(source, destination, _MS_BIND | _MS_REC)
         else:
             parent = next(folder for folder in destination.parents if folder.is_dir())
+            if os.access(parent, os.W_OK):  # a stand-in would keep the job from writing there
+                raise OSError(_obstacle(destination, parent))
             to_cover.setdefault(parent, {})[destination] = source
-    for folder in sorted(to_cover, reverse=True):  # the deepest first
-        _cover(folder, to_cover[folder], scratch)
+    for number, folder in enumerate(sorted(to_cover, reverse=True)):  # the deepest first
+        _cover(folder, to_cover[folder], scratch / str(number))
 
 
 def main() -> None:

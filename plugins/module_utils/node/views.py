@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Iterable, Sequence
 
 from ..errors import InputError, SkyError
-from . import programs
+from . import programs, view_points
 from .layout import Layout
 from .profile import Profile
 from .stages import digest_of, read_record, write_record
@@ -45,7 +45,7 @@ def outermost(destinations: Iterable[str]) -> list[str]:
 
 def _entry(layout: Layout, views: Sequence[tuple[str, str]]) -> list[str]:
     script = os.path.join(os.path.dirname(__file__), "view_entry.py")
-    return [sys.executable, "-I", "-S", script, str(layout.root / "stand-ins"), json.dumps(views)]
+    return [sys.executable, "-I", "-S", script, str(layout.root / "covers"), json.dumps(views)]
 
 
 def _check_private_view(layout: Layout, destination: str) -> None:
@@ -88,10 +88,23 @@ def keep_only(layout: Layout, destinations: Iterable[str]) -> None:
         (layout.destinations / digest_of(destination)).unlink(missing_ok=True)
 
 
+def _absolute(layout: Layout) -> list[str]:
+    return outermost(os.path.realpath(known) for known in recorded(layout) if known.startswith("/"))
+
+
+def leave(layout: Layout) -> None:
+    """Takes back what `wrapper` made outside the node's folder."""
+    view_points.empty_old_stand_ins(layout, map(Path, _absolute(layout)))
+    view_points.remove(layout)
+
+
 def wrapper(layout: Layout, profile: Profile) -> list[str]:
-    """The words to put before a command so that it sees every destination."""
+    """The words to put before a command so that it sees every destination. Makes the mount points that they need."""
     if not profile.own_machine:
         return []
-    absolute = outermost(os.path.realpath(known) for known in recorded(layout) if known.startswith("/"))
+    absolute = _absolute(layout)
+    view_points.empty_old_stand_ins(layout, map(Path, absolute))
     views = [(str(layout.mounts / one[1:]), one) for one in absolute if (layout.mounts / one[1:]).exists()]
+    for source, destination in views:
+        view_points.make(layout, Path(destination), os.path.isdir(source))
     return _entry(layout, views) if views else []

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import SkyError
-from ansible_collections.skylaunch.cluster.plugins.module_utils.node import runtime, views
+from ansible_collections.skylaunch.cluster.plugins.module_utils.node import runtime, teardown, views
 
 from tests.integration.node.helpers import Remote, run_job
 
@@ -49,12 +49,14 @@ def test_absolute_destinations_are_seen_by_jobs_and_never_written(node, tmp_path
     (tmp_path / "beside").unlink()
     again = f"cat '{fresh}/a b/out' {tmp_path}/made; [ ! -e {tmp_path}/beside ] && python -V > /dev/null"
     assert run_job(node, again).split() == ["job", "job"]
-    assert not fresh.exists()
-    assert sorted(os.listdir(tmp_path)) == ["a node", "file", "link", "real"]
-    assert (os.listdir(tmp_path / "real"), (tmp_path / "file").read_text()) == (["old"], "real\n")
+    assert not [path for path in fresh.rglob("*") if path.is_file()]
 
     views.keep_only(node, [])
     assert run_job(node, f"cat {tmp_path}/file") == "real\n"
+    teardown.erase(node.root)
+    assert not fresh.exists()
+    assert sorted(os.listdir(tmp_path)) == ["file", "link", "made", "real"]
+    assert (os.listdir(tmp_path / "real"), (tmp_path / "file").read_text()) == (["old"], "real\n")
 
 
 def test_destinations_that_would_escape_or_hide_the_node_are_refused(node, tmp_path):
