@@ -16,6 +16,7 @@ DISK_TIERS = ("low", "medium", "high", "ultra", "best")
 _OLDER_NAMES = {"gpus": "accelerators", "spot_recovery": "job_recovery"}
 _STRATEGIES = ("EAGER_NEXT_REGION", "FAILOVER", "NONE")
 _DOCKER = "docker:"
+ONLY_CONTAINERS = ("kubernetes", "runpod", "vast")  # the providers that have no machine images
 _PARSERS: dict[str, tuple[Any, ...]] = {
     "cpus": (values.cpus,),
     "memory": (values.memory,),
@@ -56,6 +57,16 @@ def read_resources(field: Field, sorter: Sorter) -> tuple[tuple[Resources, ...],
         if len(alternatives) > _MOST_ALTERNATIVES:
             field.fail(f"it has more than {_MOST_ALTERNATIVES} alternatives. Leave more of the choice to the planner.")
     return tuple(alternatives), len(alternatives) > 1 and (bool(ordered) or (in_order and not any_of))
+
+
+def with_plain_images_as_containers(resources: Resources) -> list[Resources]:
+    """Where every image is a container, `docker:` is optional. Images by region become one alternative each."""
+    is_tag = any(image.startswith("skypilot:") for image in resources.images.values())
+    if resources.provider not in ONLY_CONTAINERS or resources.docker_image or is_tag:
+        return [resources]
+    by_region = {resources.region: resources.image_in(resources.region)} if resources.region else resources.images
+    found = [replace(resources, region=region, images={}, docker_image=one) for region, one in by_region.items() if one]
+    return found or [resources]
 
 
 def read_labels(field: Field) -> dict[str, str]:
