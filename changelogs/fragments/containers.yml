@@ -1,0 +1,12 @@
+---
+bugfixes:
+  - >-
+    On your own hosts and on ``local``, what a job writes beside an absolute mount lands in the real folder, survives
+    ``down`` and can be renamed onto an existing file. It went to a private folder that ``down`` erased; files that are
+    still in such a folder are moved to the real one. An empty mount point now stands in the real folder until
+    ``down``. Where the account cannot make it, writing beside the mount fails with "Read-only file system".
+  - >-
+    On your own hosts and on ``local``, a job fails if a folder is mounted where the machine has a file, or the reverse,
+    in a folder that the account can write to.
+minor_changes:
+  - On Kubernetes, RunPod and Vast, ``image_id`` needs no ``docker:`` prefix.
