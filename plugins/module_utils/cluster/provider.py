@@ -156,9 +156,23 @@ class Provider(ABC):
         """Delete all that `leftovers` lists, once the machines are gone. `BusyError` asks to be called again."""
         return False
 
-    def open_ports(self, spec: Spec, machines: Sequence[Machine]) -> bool:
-        """Open `spec.resources.ports`, in addition to those already open. Returns whether something changed."""
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
+        """Open `spec.resources.ports` and, with `exactly`, close the others. Returns whether something changed."""
         return False
+
+    def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
+        """Let SSH in from the ranges in the settings alone. Without that setting it stays as it is."""
+        return False
+
+    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+        """The user's labels for the machines, from the settings and the task. None where machines take none."""
+        return None
+
+    def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
+        """Set and remove labels, and leave the others."""
+        raise BadRequestError(f"{self.about.title} can't change a machine's labels.")
 
     def endpoints(self, machines: Sequence[Machine], ports: Sequence[str]) -> dict[str, str]:
         """`{"8000": "ADDRESS:PORT"}`, waiting within a limit for an address. `machines[0]` is the head."""

@@ -6,6 +6,7 @@ import contextlib
 import time
 from dataclasses import replace
 
+from ..cluster.converge import converge
 from ..cluster.failures import BadRequestError, DeniedError, ProviderError
 from ..cluster.fleet import is_whole
 from ..cluster.model import Machine, Spec
@@ -43,7 +44,10 @@ def bootstrap(run: Run) -> bool:
         planning.plan(run)
     choice, machines = run.journal.choices[0], run.journal.machines
     spec = planning.spec_for(run, choice, planning.record_of(run, machines) if machines else None)
-    if changed := run.provider(spec.place.provider).bootstrap(spec, run.check_mode):
+    provider = run.provider(spec.place.provider)
+    changed = provider.bootstrap(spec, run.check_mode)
+    changed |= bool(machines) and provider.restrict_ssh(spec, machines, run.check_mode)
+    if changed:
         run.differences.append(f"+ the network, firewall or identity of {run.request.cluster.name} on {spec.place}")
     return changed
 
@@ -62,7 +66,7 @@ def _repair(run: Run, machines: list[Machine]) -> bool:
     if spec.buckets:  # the nodes' identity may not reach them yet
         presence = replace(presence, changed=provider.bootstrap(spec, run.check_mode) or presence.changed)
     if run.check_mode:
-        return presence.changed
+        return _converge(run, provider, spec, machines) or presence.changed
     moved = (
         any(machine.expires_at != spec.lifetime.expires_at for machine in awake) and "max_hours" in run.request.values
     )
@@ -172,12 +176,23 @@ def _attempt(run: Run, choice: Choice, is_only_provider: bool) -> ProviderError 
 
 
 def _settle(run: Run, provider: Provider, spec: Spec, machines: list[Machine]) -> bool:
-    """Record the running cluster and open its ports."""
+    """Record the running cluster, and bring its firewall and labels to what is asked for."""
     machines = locate.note(run, machines)
     run.journal.notes["lifetime"] = spec.lifetime
-    if not spec.resources.ports:
-        return False
-    opened = provider.open_ports(spec, machines)
-    run.journal.result["cluster"]["endpoints"] = endpoints = provider.endpoints(machines, spec.resources.ports)
-    run.say("\n".join(f"Port {port} is at {address}" for port, address in endpoints.items()))
-    return opened
+    changed = _converge(run, provider, spec, machines)
+    if spec.resources.ports:
+        run.journal.result["cluster"]["endpoints"] = endpoints = provider.endpoints(machines, spec.resources.ports)
+        run.say("\n".join(f"Port {port} is at {address}" for port, address in endpoints.items()))
+    return changed
+
+
+def _converge(run: Run, provider: Provider, spec: Spec, machines: list[Machine]) -> bool:
+    """A launch only adds ports, since an earlier job may use the others."""
+    request = run.request
+    has_task = "task" in request.values and request.verb != "start"
+    exact_ports = request.verb is None and bool(spec.resources.ports)
+    differences = converge(
+        provider, spec, machines, has_task=has_task, exact_ports=exact_ports, check_mode=run.check_mode
+    )
+    run.differences += differences
+    return bool(differences)

@@ -224,6 +224,8 @@ class FakeAzure(FakeCloud):
 
     @arm("PUT", NETWORK + "/networkSecurityGroups/{name}", "NetworkSecurityGroup")
     def firewall_put(self, request, group, name):
+        for rule in request.body["properties"]["securityRules"]:
+            self.resources[f"{request.path}/securityRules/{rule['name']}"] = rule
         return self.provision(request, group)
 
     @arm("GET", NETWORK + "/networkSecurityGroups/{name}/securityRules/{rule}", "SecurityRule")
@@ -234,6 +236,11 @@ class FakeAzure(FakeCloud):
     def rule_put(self, request, group, name, rule):
         assert request.path.partition("/securityRules")[0] in self.resources
         return self.provision(request, group)
+
+    @arm("DELETE", NETWORK + "/networkSecurityGroups/{name}/securityRules/{rule}", status=202)
+    def rule_delete(self, request, group, name, rule):
+        del self.resources[request.path]
+        self.begin()
 
     @arm("GET", NETWORK + "/virtualNetworks/{name}", "VirtualNetwork")
     def network_get(self, request, group, name):

@@ -31,7 +31,7 @@ def operation(method, path, kind=None, status=200):
     """A route that is named as the SDK's operation is."""
 
     def mark(function):
-        function.sdk = (method, path)
+        function.sdk = (method, re.sub(r"\{\w+\}", "{id}", path))
         return route(method, "/{region}/v1" + path, kind, status)(function)
 
     return mark
@@ -188,12 +188,20 @@ class FakeIbm(FakeCloud):
 
     @operation("POST", "/security_groups", status=201)
     def create_security_group(self, request, region):
-        return self.store(GROUPS, request, rules=list(request.body["rules"]))
+        return self.store(GROUPS, request, rules=[self.with_id(rule) for rule in request.body["rules"]])
+
+    def with_id(self, rule):
+        return {**rule, "id": f"r014-{next(self.numbers)}"}
 
     @operation("POST", "/security_groups/{id}/rules", status=201)
     def create_security_group_rule(self, request, region, id):
-        self.resource(GROUPS, id)["rules"].append(request.body)
-        return request.body
+        self.resource(GROUPS, id)["rules"].append(rule := self.with_id(request.body))
+        return rule
+
+    @operation("DELETE", "/security_groups/{group}/rules/{id}", status=204)
+    def delete_security_group_rule(self, request, region, group, id):
+        rules = self.resource(GROUPS, group)["rules"]
+        rules[:] = [rule for rule in rules if rule["id"] != id]
 
     @operation("DELETE", "/security_groups/{id}", status=204)
     def delete_security_group(self, request, region, id):

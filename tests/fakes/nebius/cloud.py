@@ -174,7 +174,8 @@ class FakeNebius(FakeCloud):
     def update_instance(self, request):
         machine = self.machine(request.body["metadata"]["id"])
         assert request.body["spec"] == machine.data["spec"] and not request.headers.get("x-resetmask")
-        machine.data["metadata"]["labels"].update(request.body["metadata"]["labels"])
+        # A map that a request holds replaces the old one: see "Lists and Maps" in the README of Nebius's API.
+        machine.data["metadata"]["labels"] = request.body["metadata"]["labels"]
         return self._begin(request, machine.id)
 
     @route("POST", "/Instance/Delete", "delete")

@@ -271,8 +271,13 @@ class FakeOci(FakeCloud):
 
     @operation("POST", "/networkSecurityGroups/{id}/actions/addSecurityRules")
     def add_network_security_group_security_rules(self, request, region, id):
-        self.rules[id] += request.body["securityRules"]
-        return request.body
+        added = [{**rule, "id": f"{next(self.numbers):06X}"} for rule in request.body["securityRules"]]
+        self.rules[id] += added
+        return {"securityRules": added}
+
+    @operation("POST", "/networkSecurityGroups/{id}/actions/removeSecurityRules", status=204)
+    def remove_network_security_group_security_rules(self, request, region, id):
+        self.rules[id] = [rule for rule in self.rules[id] if rule["id"] not in request.body["securityRuleIds"]]
 
     @operation("GET", "/instances")
     def list_instances(self, request, region):

@@ -54,6 +54,8 @@ def test_the_documented_policy_allows_every_call_and_has_nothing_to_spare(aws, h
     machines = ensure_present(provider, spec).machines
     provider.bootstrap(spec)
     provider.open_ports(spec, machines)
+    provider.open_ports(harness.spec_for(ports=("81",)), machines, exactly=True)
+    provider.relabel(machines[0], {}, ["Name"])
     provider.authorize(machines, spec.public_key)
     provider.host_keys(machines[0])
     ensure_stopped(provider, spec.key)

@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.converge import converge
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcile import ensure_present
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import ensure_absent
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.kubernetes import exposure
@@ -75,3 +76,20 @@ def test_an_address_that_never_comes_is_said_with_the_cure(kube, new_provider, s
     provider = new_provider()
     assert provider.endpoints(launch(provider, "8000")[1], ["8000"]) == {}
     assert "podip" in said[-1]
+
+
+def test_fault_40_exact_ports_close_the_others_and_labels_follow_the_task(kube, new_provider):
+    provider = new_provider(ports="ingress")
+    key = launch(provider, "8000", "9000")[0].key
+
+    def change(**resources):
+        return converge(provider, spec_of(**resources), provider.machines(key), has_task=True, exact_ports=True)
+
+    assert change(ports=("9000",), labels={"team": "vision", "run": "1"})
+    assert [entry["port"] for entry in kube.get("services", key)["spec"]["ports"]] == [9000]
+    assert len(kube.get("ingresses", key)["spec"]["rules"][0]["http"]["paths"]) == 1
+    assert change(labels={"team": "speech"})
+    assert not change(labels={"team": "speech"})
+    assert not [item for item in provider.leftovers(key) if item.kind in ("Service", "Ingress")]
+    labels = kube.pods()[0]["metadata"]["labels"]
+    assert (labels["team"], "run" in labels) == ("speech", False)

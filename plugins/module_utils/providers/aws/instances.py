@@ -70,6 +70,7 @@ def as_machine(instance: Json, region: str) -> Machine:
             "profile": instance.get("IamInstanceProfile", {}).get("Arn", ""),
             **{name: labels.get(name, "") for name in (tags.USER, tags.EXPIRES, tags.ENDS_BY)},
         },
+        labels=labels,
     )
 
 

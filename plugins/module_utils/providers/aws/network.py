@@ -9,6 +9,7 @@ from typing import TypeAlias
 from ...cluster.failures import ProviderError
 from ...cluster.model import Leftover, Spec
 from ...waiting import wait_for
+from ..common import firewall
 from . import errors, tags
 from .api import PROPAGATION_SECONDS, Api, Json, exact, filters
 from .settings import choose
@@ -39,8 +40,9 @@ def ensure(api: Api, spec: Spec, check_mode: bool) -> tuple[Network, bool]:
     inside: Rule = ("-1", None, None, group["GroupId"])
     # A later launch that leaves out the settings must not open SSH wider than the first did.
     sources = api.settings.ssh_source_ranges or ([] if inside in _rules(group, "Ingress") else [_ANYWHERE])
-    ssh: list[Rule] = [("tcp", 22, 22, source) for source in sources]
-    changed |= _allow(api, region, group, "Ingress", [inside] if users else [inside, *ssh], check_mode)
+    if sources and not users:
+        changed |= _apply(api, region, group, firewall.for_ssh(_tcp_rules(group), sources), check_mode)
+    changed |= _allow(api, region, group, "Ingress", [inside], check_mode)
     if users or wants_efa(spec):  # EFA's traffic is not IP, so the usual rule for all addresses does not cover it
         changed |= _allow(api, region, group, "Egress", [inside], check_mode)
     everything: Rule = ("-1", None, None, _ANYWHERE)
@@ -190,10 +192,45 @@ def _allow(api: Api, region: str | None, group: Json, direction: str, rules: Ite
     return bool(missing)
 
 
-def open_ports(api: Api, region: str | None, key: str, ports: Sequence[str]) -> bool:
-    rules: list[Rule] = [("tcp", int(port.split("-")[0]), int(port.split("-")[-1]), _ANYWHERE) for port in ports]
-    changes = [_allow(api, region, group, "Ingress", rules, check_mode=False) for group in _groups(api, region, key)]
+def open_ports(api: Api, region: str | None, key: str, ports: Sequence[str], exactly: bool, check_mode: bool) -> bool:
+    changes = [
+        _apply(api, region, group, firewall.for_ports(_tcp_rules(group), ports, exactly), check_mode)
+        for group in _groups(api, region, key)
+    ]
     return any(changes)
+
+
+def restrict_ssh(api: Api, region: str | None, spec: Spec, check_mode: bool) -> bool:
+    """With a security group of the user's, that one decides."""
+    sources = api.settings.ssh_source_ranges
+    if not sources or choose(api.settings.security_group_name, spec.record.id.name):
+        return False
+    changes = [
+        _apply(api, region, group, firewall.for_ssh(_tcp_rules(group), sources), check_mode)
+        for group in _groups(api, region, spec.key)
+    ]
+    return any(changes)
+
+
+def _tcp_rules(group: Json) -> list[firewall.Rule]:
+    return sorted(
+        firewall.Rule(first or 0, last or 0, end)
+        for protocol, first, last, end in _rules(group, "Ingress")
+        if protocol == "tcp" and not end.startswith("sg-")
+    )
+
+
+def _apply(api: Api, region: str | None, group: Json, change: firewall.Change, check_mode: bool) -> bool:
+    _allow(api, region, group, "Ingress", [("tcp", *rule) for rule in change.add], check_mode)
+    for rule in () if check_mode else change.remove:
+        api.call(
+            "ec2:RevokeSecurityGroupIngress",
+            region,
+            ("InvalidPermission.NotFound",),
+            GroupId=group["GroupId"],
+            IpPermissions=[_permission(("tcp", *rule))],
+        )
+    return bool(change)
 
 
 def interfaces(network: Network, instance_type: Json, efa: bool, public: bool) -> list[Json]:

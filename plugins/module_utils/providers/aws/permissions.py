@@ -41,8 +41,9 @@ def for_controller(partition: str = "aws") -> list[Json]:
         _allow(
             "ec2",
             "AssociateAddress AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress CreateTags "
-            "DeletePlacementGroup DeleteSecurityGroup GetConsoleOutput ModifyInstanceAttribute ReleaseAddress "
-            "RevokeSecurityGroupEgress StartInstances StopInstances TerminateInstances",
+            "DeletePlacementGroup DeleteSecurityGroup DeleteTags GetConsoleOutput ModifyInstanceAttribute "
+            "ReleaseAddress RevokeSecurityGroupEgress RevokeSecurityGroupIngress StartInstances StopInstances "
+            "TerminateInstances",
             condition=ours,
         ),
         _allow("ec2-instance-connect", "SendSSHPublicKey", condition=ours),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -161,9 +161,26 @@ class Aws(Provider):
                 network.remove(self.api, leftover)
         return bool(found)
 
-    def open_ports(self, spec: Spec, machines: Sequence[Machine]) -> bool:
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
         region = (machines[0].place if machines else spec.place).region
-        return bool(spec.resources.ports) and network.open_ports(self.api, region, spec.key, spec.resources.ports)
+        return network.open_ports(self.api, region, spec.key, spec.resources.ports, exactly, check_mode)
+
+    def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
+        return network.restrict_ssh(self.api, machines[0].place.region, spec, check_mode)
+
+    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+        labels = {**self.api.settings.labels, **spec.resources.labels}
+        tags.check_labels(labels)
+        return labels
+
+    def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
+        region, which = machine.place.region, [machine.id]
+        if drop:  # first, as an instance has room for 50
+            self.api.call("ec2:DeleteTags", region, Resources=which, Tags=[{"Key": name} for name in drop])
+        if put:
+            self.api.call("ec2:CreateTags", region, Resources=which, Tags=tags.listed(put))
 
     def authorize(self, machines: Sequence[Machine], public_key: str) -> None:
         if not public_key.startswith(("ssh-ed25519 ", "ssh-rsa ")):

@@ -12,7 +12,7 @@ from ...cluster.model import Spec
 from ...cluster.record import CLUSTER_LABEL, Record
 from ...errors import InputError
 from ...waiting import wait_for
-from ..common import port_ranges
+from ..common import firewall
 from ..common.calls import ConflictError
 from .arm import OPERATION_TIMEOUT, Arm, Json
 
@@ -88,13 +88,17 @@ class Group:
         return True
 
     def ensure_network(self, check_mode: bool) -> bool:
-        ssh = {"name": "ssh", "properties": _rule(1000, self.arm.options.ssh_source_ranges(), ["22"])}
+        ssh = {
+            "name": "ssh",
+            "properties": _rule(1000, self.arm.options.ssh_source_ranges() or [firewall.ANYWHERE], ["22"]),
+        }
         subnet = {"addressPrefix": _ADDRESSES, "networkSecurityGroup": {"id": self._firewall}}
         network = {
             "addressSpace": {"addressPrefixes": [_ADDRESSES]},
             "subnets": [{"name": "nodes", "properties": subnet}],
         }
         changed = self._ensure("security group", self._firewall, {"securityRules": [ssh]}, check_mode)
+        changed = changed or self.restrict_ssh(check_mode)
         return self._ensure("virtual network", self._network, network, check_mode) or changed
 
     def ensure_identity(self, check_mode: bool) -> tuple[Json | None, bool]:
@@ -114,17 +118,39 @@ class Group:
             identity = self.arm.send("create the machines' identity", "PUT", path, self._here()).json()
         return identity, self._ensure_role(identity["properties"]["principalId"], check_mode)
 
-    def open_ports(self, ports: Sequence[str]) -> bool:
-        path = f"{self._firewall}/securityRules/ports"
-        rule = (self.arm.get("read the open ports", path) or {}).get("properties", {})
-        before = rule.get("destinationPortRanges") or list(filter(None, [rule.get("destinationPortRange")]))
-        runs = port_ranges.merged([*before, *ports])
-        if runs == port_ranges.merged(before):
+    def open_ports(self, ports: Sequence[str], exactly: bool, check_mode: bool) -> bool:
+        present = self._open_to_everyone()
+        return self._set_ports(present, firewall.for_ports(present, ports, exactly), check_mode)
+
+    def restrict_ssh(self, check_mode: bool) -> bool:
+        if not (sources := self.arm.options.ssh_source_ranges()):
             return False
-        texts = [str(first) if first == last else f"{first}-{last}" for first, last in runs]
-        body = {"properties": _rule(1010, ["0.0.0.0/0"], texts)}
-        self.arm.finish("open the ports", self.arm.send("open the ports", "PUT", path, body))
-        return True
+        changed = {*_several(self._read_rule("ssh"), "sourceAddressPrefix", "es")} != {*sources}
+        if changed and not check_mode:
+            self._write_rule("ssh", _rule(1000, sources, ["22"]))
+        present = self._open_to_everyone()
+        cut = firewall.for_ssh(present, sources)
+        around_ssh = cut._replace(add=[rule for rule in cut.add if rule.first != firewall.SSH_PORT])
+        return self._set_ports(present, around_ssh, check_mode) or changed
+
+    def _open_to_everyone(self) -> list[firewall.Rule]:
+        texts = _several(self._read_rule("ports"), "destinationPortRange", "s")
+        return [firewall.Rule(*firewall.span_of(text)) for text in texts]
+
+    def _set_ports(self, present: list[firewall.Rule], change: firewall.Change, check_mode: bool) -> bool:
+        if change and not check_mode:
+            texts = [*map(firewall.as_text, firewall.merged(rule.span for rule in change.applied_to(present)))]
+            self._write_rule("ports", _rule(1010, [firewall.ANYWHERE], texts) if texts else None)
+        return bool(change)
+
+    def _read_rule(self, name: str) -> Json:
+        found = self.arm.get(f"read the firewall rule {name}", f"{self._firewall}/securityRules/{name}")
+        return (found or {}).get("properties", {})
+
+    def _write_rule(self, name: str, properties: Json | None) -> None:
+        what, path = f"change the firewall rule {name}", f"{self._firewall}/securityRules/{name}"
+        method, body = ("PUT", {"properties": properties}) if properties else ("DELETE", None)
+        self.arm.finish(what, self.arm.send(what, method, path, body))
 
     def _ensure_role(self, principal: str, check_mode: bool) -> bool:
         name = uuid.uuid5(uuid.NAMESPACE_URL, f"{self.name}/{principal}")
@@ -165,6 +191,11 @@ class Group:
 
     def _here(self, **fields: object) -> Json:
         return {"location": self.region, **fields}
+
+
+def _several(rule: Json, field: str, plural_ending: str) -> list[str]:
+    """Azure keeps one value in a field of its own."""
+    return rule.get(field + plural_ending) or list(filter(None, [rule.get(field)]))
 
 
 def _rule(priority: int, sources: list[str], ports: list[str]) -> Json:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ... import parallel
@@ -55,15 +55,7 @@ class Azure(Provider):
             raise InputError("resources.infra: zones can't be chosen on Azure. Name only the region.")
         if resources.disk_size > _LARGEST_DISK:
             raise InputError(f"resources.disk_size: Azure's boot disks hold at most {_LARGEST_DISK} GiB. Ask for less.")
-        labels = {**self.options.labels(), **resources.labels}
-        if len(labels) > _MOST_USER_TAGS:
-            raise InputError(f"labels: Azure has room for {_MOST_USER_TAGS} labels, not {len(labels)}. Remove some.")
-        for name, value in labels.items():
-            if not _TAG_NAME.fullmatch(name) or len(value) > LONGEST_TAG:
-                raise InputError(
-                    f"labels.{name}: on Azure a name can't hold <>%&\\?/ or start with skylaunch-, "
-                    f"and a value has at most {LONGEST_TAG} characters. Change it."
-                )
+        self.labels_for(spec)
         self.options.ssh_source_ranges()
         self.options.url("metadata_endpoint")
         self._proxy(spec.place)
@@ -127,12 +119,7 @@ class Azure(Provider):
 
     def change_lifetime(self, machines: Sequence[Machine], lifetime: Lifetime) -> bool:
         def retag(machine: Machine) -> bool:
-            path, what = machine.details["path"], f"set the lifetime of {machine.id}"
-            before = self.arm.send(what, "GET", path).json()["tags"]
-            after = {**before, **own_identity.lifetime_labels(lifetime, not self.why_not_stop(machine))}
-            if after != before:
-                self.arm.finish(what, self.arm.send(what, "PATCH", path, {"tags": after}))
-            return after != before
+            return self._retag(machine, own_identity.lifetime_labels(lifetime, not self.why_not_stop(machine)))
 
         return any(parallel.each(retag, machines, _AT_ONCE))
 
@@ -155,9 +142,29 @@ class Azure(Provider):
             self.arm.send(f"delete the resource group {group.name}", "DELETE", group.path, ignore=(404,))
         return bool(groups)
 
-    def open_ports(self, spec: Spec, machines: Sequence[Machine]) -> bool:
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
         region = (machines[0].place if machines else spec.place).region
-        return bool(spec.resources.ports) and Group(self.arm, spec.key, str(region)).open_ports(spec.resources.ports)
+        return Group(self.arm, spec.key, str(region)).open_ports(spec.resources.ports, exactly, check_mode)
+
+    def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
+        return Group(self.arm, spec.key, str(machines[0].place.region)).restrict_ssh(check_mode)
+
+    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+        labels = {**self.options.labels(), **spec.resources.labels}
+        if len(labels) > _MOST_USER_TAGS:
+            raise InputError(f"labels: Azure has room for {_MOST_USER_TAGS} labels, not {len(labels)}. Remove some.")
+        for name, value in labels.items():
+            if not _TAG_NAME.fullmatch(name) or len(value) > LONGEST_TAG:
+                raise InputError(
+                    f"labels.{name}: on Azure a name can't hold <>%&\\?/ or start with skylaunch-, "
+                    f"and a value has at most {LONGEST_TAG} characters. Change it."
+                )
+        return labels
+
+    def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
+        self._retag(machine, put, drop)
 
     def authorize(self, machines: Sequence[Machine], public_key: str) -> None:
         line = f"printf '\\n%s\\n' {shlex.quote(public_key.strip())} >>~{vms.USER}/.ssh/authorized_keys"
@@ -177,6 +184,14 @@ class Azure(Provider):
         endpoints = {name: url for name in ("api_endpoint", "metadata_endpoint") if (url := self.options.url(name))}
         own = {"subscription_id": self.arm.subscription, "client_id": machine.details["client_id"]}
         return {"use_instance_identity": True, **own, **endpoints}
+
+    def _retag(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str] = ()) -> bool:
+        path, what = machine.details["path"], f"set the tags of {machine.id}"
+        before = self.arm.send(what, "GET", path).json()["tags"]
+        after = {**{name: value for name, value in before.items() if name not in drop}, **put}
+        if after != before:
+            self.arm.finish(what, self.arm.send(what, "PATCH", path, {"tags": after}))
+        return after != before
 
     def _proxy(self, place: Place) -> str | None:
         if isinstance(self.options.given.get("ssh_proxy_command"), str):

@@ -200,4 +200,5 @@ def as_machine(group: Group, vm: Json, address: Address) -> Machine:
             "priority": properties.get("priority", "Regular"),
             "client_id": next((each.get("clientId", "") for each in identities.values()), ""),
         },
+        labels=tags,
     )

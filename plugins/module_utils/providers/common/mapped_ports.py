@@ -21,6 +21,16 @@ def port_details(outside: Mapping[int, object]) -> dict[str, str]:
     return {"port" if inner == SSH_PORT else f"port {inner}": str(outer) for inner, outer in outside.items()}
 
 
+def refuse_other_ports(title: str, head: Machine, ports: Sequence[str], exactly: bool) -> None:
+    present = {int(name.removeprefix("port ")) for name in head.details if name.startswith("port ")}
+    if exactly and (surplus := sorted(present - {*each_port(ports)})):
+        raise BadRequestError(
+            f"{title} can't close a port of a machine that exists, and {head.id} also has "
+            f"{', '.join(map(str, surplus))} open. List those too, or run down and launch again."
+        )
+    mapped_endpoints(title, head, ports)
+
+
 def mapped_endpoints(title: str, head: Machine, ports: Sequence[str]) -> dict[str, str]:
     outside = {port: head.details.get("port" if port == SSH_PORT else f"port {port}") for port in each_port(ports)}
     if missing := [str(port) for port, outer in outside.items() if not outer]:

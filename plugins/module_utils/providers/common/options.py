@@ -63,8 +63,9 @@ class Options:
         raise self.refusal(name, "a URL that starts with https://")
 
     def ssh_source_ranges(self) -> list[str]:
+        """Empty when none are named."""
         try:
             ranges = [str(ipaddress.IPv4Network(text, strict=False)) for text in self.texts("ssh_source_ranges")]
         except ValueError:
             raise self.refusal("ssh_source_ranges", "a list of IPv4 ranges, such as 203.0.113.0/24") from None
-        return list(dict.fromkeys(ranges)) or ["0.0.0.0/0"]
+        return list(dict.fromkeys(ranges))

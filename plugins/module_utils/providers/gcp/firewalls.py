@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Network, ip_network
 
+from ..common.firewall import span_of
 from .failures import Json
 
 _PROTOCOL_NUMBERS = {"6": "tcp", "17": "udp"}
@@ -34,16 +35,11 @@ class _Rule:
     def ports(self, protocol: str) -> Iterator[tuple[int, int]]:
         for name, ports in self.protocols:
             if _PROTOCOL_NUMBERS.get(name, name.lower()) in ("all", protocol):
-                yield from map(port_range, ports) if ports else [_ALL_PORTS]
+                yield from map(span_of, ports) if ports else [_ALL_PORTS]
 
     def decides(self, source: IPv4Network, peers: bool, protocol: str, port: int) -> bool:
         covers = (peers and self.from_peers) or any(source.subnet_of(known) for known in self.sources)
         return covers and any(low <= port <= high for low, high in self.ports(protocol))
-
-
-def port_range(text: str) -> tuple[int, int]:
-    low, high = text.partition("-")[::2]
-    return int(low), int(high or low)
 
 
 class Ingress:
@@ -73,6 +69,12 @@ class Ingress:
         if from_outside:
             sources = {source for source in sources if not any(map(source.subnet_of, _PRIVATE))}
         return any(self.admits(str(source), port) for source in sources)
+
+    def admits_others_than(self, sources: Sequence[str], port: int) -> bool:
+        """Private ranges do not count: the network's own machines are no outsiders."""
+        known = [*_ranges(sources), *_PRIVATE]
+        others = {source for rule in self._rules for source in rule.sources if not any(map(source.subnet_of, known))}
+        return any(self.admits(str(source), port) for source in others)
 
     def admits_all_from_peers(self, subnet_range: str) -> bool:
         for protocol in ("tcp", "udp"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -144,6 +145,21 @@ class Networks:
             body = {**body, "description": marks.description()}
             with suppress(ExistsError):
                 self._api.change(f"compute.{collection}.insert", f"GCP to make {body['name']}", body=body, **where)
+
+
+def narrow_shared_ssh_rule(api: Api, sources: Sequence[str], is_shared: Callable[[], bool], check_mode: bool) -> bool:
+    """Our VPC has one SSH rule for all its machines. It loses a range only when nobody else would be locked out."""
+    name = f"{OWN_VPC}-ssh"
+    rule = api.find("compute.firewalls.get", firewall=name)
+    if not rule or not marks.facts(rule) or (present := {*rule.get("sourceRanges", ())}) == {*sources}:
+        return False
+    wanted = {*sources}
+    if is_shared():
+        wanted = present if ANYWHERE in present else present | wanted
+    if wanted != present and not check_mode:
+        body = {"name": name, "sourceRanges": sorted(wanted)}
+        api.change("compute.firewalls.patch", f"the firewall rule {name}", firewall=name, body=body)
+    return wanted != present
 
 
 def _as_subnet(subnet: Json) -> Subnet:

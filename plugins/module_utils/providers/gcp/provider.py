@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -18,7 +18,7 @@ from . import hardware, health, leftovers, marks, placing, ports, properties, qu
 from .about import ABOUT
 from .api import Api
 from .leftovers import Found, Leftovers
-from .network import Subnet
+from .network import OWN_VPC, Subnet, narrow_shared_ssh_rule
 from .tpus import Tpus
 from .vms import Vms
 
@@ -93,6 +93,8 @@ class GcpProvider(Provider):
                 )
             main = Subnet(details["network"], details["subnetwork"])
             prepared = replace(prepared, subnets=(main, *prepared.subnets[1:]))
+        # Before the machines, so that they are never open to more than was asked for.
+        site.restrict_ssh(self._api, self._settings, spec.key, prepared.subnets[0].network, check_mode=False)
         if self._settings.queue or spec.resources.accelerator_args.get("gcp_queued_resource"):
             # A launch that was cut off may have left a request in another zone, which would double the cluster.
             requests = Leftovers(self._api, spec.key, None).requests()
@@ -146,9 +148,24 @@ class GcpProvider(Provider):
             raise BusyError("The cluster still has machines, or is about to.")
         return leftovers.remove(self._removable(key, near))
 
-    def open_ports(self, spec: Spec, machines: Sequence[Machine]) -> bool:
-        wanted = spec.resources.ports
-        return bool(wanted) and ports.open_ports(self._api, spec.key, machines[0].details["network"], wanted)
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
+        rules = ports.OwnRules(self._api, spec.key, machines[0].details["network"], check_mode)
+        return rules.open_ports(spec.resources.ports, exactly)
+
+    def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
+        return self._restrict_ssh(spec.key, machines[0].details["network"], check_mode)
+
+    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+        return {**self._settings.labels, **settings.checked_labels(spec.resources.labels, "resources.labels")}
+
+    def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
+        def edited(labels: Mapping[str, str]) -> dict[str, str]:
+            return {**{name: value for name, value in labels.items() if name not in drop}, **put}
+
+        for service, some in self._by_service([machine]):
+            service.edit_labels(some, edited)
 
     def authorize(self, machines: Sequence[Machine], public_key: str) -> None:
         if not all(machine.details["user"] for machine in machines):
@@ -193,6 +210,15 @@ class GcpProvider(Provider):
             return self._vms.named(zone, [marks.last(member["instance"]) for member in members if "instance" in member])
         names = [marks.machine_name(key, slot) for slot in range(size)]
         return (self._tpus if kind == "tpu" else self._vms).named(zone, names)
+
+    def _restrict_ssh(self, key: str, network: str, check_mode: bool) -> bool:
+        def is_shared() -> bool:
+            return any(other.key != key and other.details["network"] == network for other in self.machines())
+
+        if not (sources := self._settings.ssh_source_ranges):
+            return False
+        narrowed = marks.last(network) == OWN_VPC and narrow_shared_ssh_rule(self._api, sources, is_shared, check_mode)
+        return site.restrict_ssh(self._api, self._settings, key, network, check_mode) or narrowed
 
     def _removable(self, key: str | None, near: Place | None) -> list[Found]:
         if self._own_cluster:

@@ -15,6 +15,7 @@ from .api import Api
 from .failures import ExistsError
 from .firewalls import Target
 from .network import Networks, Subnet
+from .ports import OwnRules
 from .settings import Settings
 
 
@@ -55,6 +56,13 @@ def prepare(api: Api, settings: Settings, spec: Spec, region: str, check_mode: b
     ]
     subnets, (user, imported), *made = each(lambda step: step(), steps)
     return Site(subnets, account, user, os_login, placement), networks.changed or imported or any(made)
+
+
+def restrict_ssh(api: Api, settings: Settings, key: str, network: str, check_mode: bool) -> bool:
+    if not settings.ssh_source_ranges:
+        return False
+    target = Target(frozenset(tags_of(key)), settings.service_account or identity.email_of(key, api.project))
+    return OwnRules(api, key, network, check_mode).restrict_ssh(settings.ssh_source_ranges, target)
 
 
 def import_key(api: Api, public_key: str, check_mode: bool = False) -> tuple[str, bool]:

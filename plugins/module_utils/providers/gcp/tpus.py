@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 from ...cluster.failures import BadRequestError, NoCapacityError, ProviderError
@@ -81,6 +81,7 @@ def _as_machine(node: Json, key: str) -> Machine:
             "manager": labels.get(marks.MANAGER_LABEL, ""),
             "why_not_stop": why_not_stop(node.get("acceleratorType", ""), spot, "queuedResource" in node),
         },
+        labels=labels,
     )
 
 
@@ -131,7 +132,10 @@ class Tpus:
         self._end("delete", [{"name": self._name(machine.id)} for machine in machines], wait)
 
     def set_expiry(self, machines: Sequence[Machine], lifetime: Lifetime) -> bool:
-        return self._patch(machines, "labels", lambda node: properties.with_expiry(node["labels"], lifetime))
+        return self.edit_labels(machines, lambda labels: properties.with_expiry(labels, lifetime))
+
+    def edit_labels(self, machines: Sequence[Machine], edit: Callable[[Mapping[str, str]], dict[str, str]]) -> bool:
+        return self._patch(machines, "labels", lambda node: edit(node["labels"]))
 
     def authorize(self, machines: Sequence[Machine], public_key: str) -> None:
         self._patch(machines, "metadata", lambda node: startup.with_key(node.get("metadata", {}), public_key))

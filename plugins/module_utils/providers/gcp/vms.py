@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -61,6 +61,7 @@ def as_machine(instance: Json, key: str) -> Machine:
             "local_ssds": "yes" if _has_local_ssds(instance) else "",
             "termination_time": instance.get("scheduling", {}).get("terminationTime", ""),
         },
+        labels=labels,
     )
 
 
@@ -128,9 +129,12 @@ class Vms:
         self._end("delete", [_where(machine) for machine in machines], wait)
 
     def set_expiry(self, machines: Sequence[Machine], lifetime: Lifetime) -> bool:
+        return self.edit_labels(machines, lambda labels: properties.with_expiry(labels, lifetime))
+
+    def edit_labels(self, machines: Sequence[Machine], edit: Callable[[Mapping[str, str]], dict[str, str]]) -> bool:
         def attempt() -> bool:
             instances = raise_first(self._api.batch("compute.instances.get", [_where(m) for m in machines]))
-            return self.relabel([(i, properties.with_expiry(i["labels"], lifetime)) for i in instances])
+            return self.relabel([(i, edit(i["labels"])) for i in instances])
 
         return until_current(attempt)
 

@@ -18,7 +18,7 @@ from ...task.model import Accelerator, Resources
 from ..common.calls import ConflictError, ReplyError, SoldOutError
 from ..common.json_api import JsonApi
 from ..common.keyed import ALONE, KeyedProvider, epoch
-from ..common.mapped_ports import SSH_PORT, each_port, mapped_endpoints, port_details
+from ..common.mapped_ports import SSH_PORT, each_port, mapped_endpoints, port_details, refuse_other_ports
 from ..common.names import MachineName
 from ..common.ssh_keys import KeyRing, StoredKey, key_name
 from .about import ABOUT, KEY
@@ -105,6 +105,12 @@ class Hyperbolic(KeyedProvider):
         for machine in machines:
             body = {"rentalId": machine.id, "sshPublicKeyId": int(key.id)}
             self._api.request(f"add a key to {machine.id}", "POST", f"{_RENTALS}/ssh-keys/attach", body)
+
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
+        refuse_other_ports(ABOUT.title, machines[0], spec.resources.ports, exactly)
+        return False
 
     def endpoints(self, machines: Sequence[Machine], ports: Sequence[str]) -> dict[str, str]:
         return mapped_endpoints(ABOUT.title, machines[0], ports)

@@ -5,13 +5,13 @@ All have fixed names, which IBM keeps unique. So a call that is repeated, or rac
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ...cluster.failures import BadRequestError, BusyError, NoCapacityError
 from ...cluster.model import Leftover
 from ...plan.offer import Place
 from ...waiting import wait_for
-from ..common import port_ranges
+from ..common import firewall
 from ..common.calls import ConflictError
 from ..common.keyed import epoch
 from ..common.names import MachineName, PartName
@@ -48,11 +48,14 @@ class Network:
         within = {"vpc.id": vpc["id"]}
         fields = {"vpc": vpc, "zone": {"name": zone}, "total_ipv4_address_count": 4096}
         subnet = self._ensure("subnets", f"{_SHARED}-{zone}", fields, within)
-        rules = [_port_rule(22, 22, {"cidr_block": source}) for source in self.api.options.ssh_source_ranges()]
+        sources = self.api.options.ssh_source_ranges()
+        rules = [_port_rule(rule) for rule in firewall.for_ssh([], sources or [firewall.ANYWHERE]).add]
         rules.append({"direction": "outbound", "protocol": "any", "remote": _ANYWHERE})
         group = self._ensure(GROUPS, _group_name(key), {"vpc": vpc, "rules": rules}, within)
         if not any(rule["remote"].get("id") == group["id"] for rule in group["rules"]):
             self._add_rule(group, {"direction": "inbound", "protocol": "any", "remote": {"id": group["id"]}})
+        if sources:
+            self._converge(group, lambda present: firewall.for_ssh(present, sources))
         return subnet["id"], group["id"]
 
     def interface(self, key: str, slot: int, subnet: str, group: str) -> tuple[Json, str]:
@@ -69,14 +72,12 @@ class Network:
     def is_taken(self, interface: Json) -> bool:
         return "target" in self.api.call("read an interface", self.region, "GET", f"/{INTERFACES}/{interface['id']}")
 
-    def open_ports(self, key: str, ports: Sequence[str]) -> bool:
-        group = self._named(GROUPS, _group_name(key))
-        if not group:
-            raise BadRequestError("The cluster's security group is gone. Run down, and launch again.")
-        public = [rule for rule in group["rules"] if rule["protocol"] == "tcp" and rule["remote"] == _ANYWHERE]
-        for first, last in port_ranges.not_open(ports, [(rule["port_min"], rule["port_max"]) for rule in public]):
-            self._add_rule(group, _port_rule(first, last, _ANYWHERE))
-        return self.changed
+    def open_ports(self, key: str, ports: Sequence[str], exactly: bool) -> bool:
+        return self._converge(self._group(key), lambda present: firewall.for_ports(present, ports, exactly))
+
+    def restrict_ssh(self, key: str) -> bool:
+        sources = self.api.options.ssh_source_ranges()
+        return bool(sources) and self._converge(self._group(key), lambda present: firewall.for_ssh(present, sources))
 
     def leftovers(self, key: str | None) -> list[Leftover]:
         return [
@@ -95,6 +96,29 @@ class Network:
             except ConflictError as error:
                 raise BusyError(str(error)) from error
         return bool(todo)
+
+    def _group(self, key: str) -> Json:
+        group = self._named(GROUPS, _group_name(key))
+        if not group:
+            raise BadRequestError("The cluster's security group is gone. Run down, and launch again.")
+        return group
+
+    def _converge(self, group: Json, decide: Callable[[list[firewall.Rule]], firewall.Change]) -> bool:
+        ids = {
+            each["id"]: firewall.Rule(each.get("port_min", 1), each.get("port_max", 65535), source)
+            for each in group["rules"]
+            if (each["direction"], each["protocol"]) == ("inbound", "tcp")
+            if (source := each["remote"].get("cidr_block") or each["remote"].get("address"))
+        }
+        change = decide(list(ids.values()))
+        self.changed |= bool(change)
+        if not self.check_mode:
+            for rule in change.add:
+                self._add_rule(group, _port_rule(rule))
+            for rule_id in (rule_id for rule_id, rule in ids.items() if rule in change.remove):
+                path = f"/{GROUPS}/{group['id']}/rules/{rule_id}"
+                self.api.call("remove a firewall rule", self.region, "DELETE", path, ignore=(404,))
+        return bool(change)
 
     def _owned(self, key: str | None) -> list[tuple[str, str, Json]]:
         found = []
@@ -141,5 +165,6 @@ def _group_name(key: str) -> str:
     return str(PartName(key, "fw"))
 
 
-def _port_rule(first: int, last: int, source: Json) -> Json:
-    return {"direction": "inbound", "protocol": "tcp", "port_min": first, "port_max": last, "remote": source}
+def _port_rule(rule: firewall.Rule) -> Json:
+    remote = {"cidr_block" if "/" in rule.source else "address": rule.source}
+    return {"direction": "inbound", "protocol": "tcp", "port_min": rule.first, "port_max": rule.last, "remote": remote}

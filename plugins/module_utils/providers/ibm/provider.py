@@ -141,9 +141,14 @@ class Ibm(Provider):
     def remove_leftovers(self, key: str, near: Place | None = None) -> bool:
         return any(self._everywhere(lambda region: [Network(self.api, region).remove(key)], near))
 
-    def open_ports(self, spec: Spec, machines: Sequence[Machine]) -> bool:
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
         region = str((machines[0].place if machines else spec.place).region)
-        return bool(spec.resources.ports) and Network(self.api, region).open_ports(spec.key, spec.resources.ports)
+        return Network(self.api, region, check_mode).open_ports(spec.key, spec.resources.ports, exactly)
+
+    def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
+        return Network(self.api, str(machines[0].place.region), check_mode).restrict_ssh(spec.key)
 
     def access(self, machine: Machine, host: int = 0) -> Access:
         address = machine.hosts[host]

@@ -19,22 +19,31 @@ def numbers(ports: Iterable[str]) -> list[int]:
     return sorted({number for ends in bounds for number in range(int(ends[0]), int(ends[-1]) + 1)})
 
 
-def open_ports(api: Api, manifests: Manifests) -> bool:
-    """Ports that are open stay so, and in the way that they were first opened."""
+def open_ports(api: Api, manifests: Manifests, exactly: bool = False, check_mode: bool = False) -> bool:
+    """Ports stay open in the way that they were first opened."""
     namespace, key, mode = manifests.namespace, manifests.spec.key, manifests.settings.ports
     wanted = numbers(manifests.spec.resources.ports)
-    service = _own(api, SERVICE, namespace, key) if wanted else None
-    if not wanted or (mode == "podip" and not service):
+    if not wanted:
+        return exactly and _close_all(api, namespace, key, check_mode)
+    service = _own(api, SERVICE, namespace, key)
+    if mode == "podip" and not service:
         return False
     held = {entry["port"]: entry for entry in service["spec"]["ports"]} if service else {}
     balanced = service["spec"]["type"] == "LoadBalancer" if service else mode == "loadbalancer"
-    ports = sorted({*wanted, *held})
+    ports = wanted if exactly else sorted({*wanted, *held})
     manifests.owner = _own(api, ROLE, namespace, key) if manifests.has_identity else None
     manifest = manifests.service(ports, balanced)
     # With the node ports that they were given, so that the balancer drops no connection.
     manifest["spec"]["ports"] = [held.get(entry["port"], entry) for entry in manifest["spec"]["ports"]]
-    changed = ensure(api, SERVICE, namespace, manifest)[1]
-    return changed if balanced else ensure(api, INGRESS, namespace, manifests.ingress(ports))[1] or changed
+    changed = ensure(api, SERVICE, namespace, manifest, check_mode)[1]
+    return changed if balanced else ensure(api, INGRESS, namespace, manifests.ingress(ports), check_mode)[1] or changed
+
+
+def _close_all(api: Api, namespace: str, key: str, check_mode: bool) -> bool:
+    found = [(kind, item) for kind in (INGRESS, SERVICE) if (item := _own(api, kind, namespace, key))]
+    for kind, item in () if check_mode else found:
+        api.delete(kind, namespace, key, item["metadata"]["uid"])
+    return bool(found)
 
 
 def endpoints(api: Api, head: Machine, ports: Sequence[str], say: Say) -> dict[str, str]:

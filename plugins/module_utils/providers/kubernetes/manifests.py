@@ -59,14 +59,18 @@ class Manifests:
 
     def check(self) -> None:
         """Refuses what the server would, before anything exists."""
+        self.checked_labels()
+        for volume in self.spec.volumes:
+            _check_volume(volume)
+
+    def checked_labels(self) -> dict[str, str]:
         for key, value in self._users_labels.items():
             if not re.fullmatch(rf"([a-z0-9.-]+/)?{_LABEL_NAME}=({_LABEL_NAME})?", f"{key}={value}", re.ASCII):
                 raise InputError(
                     f"The label {key}: {value!r} is not valid on Kubernetes. Use at most 63 letters, digits, "
                     "'-', '_' and '.', with a letter or digit at each end."
                 )
-        for volume in self.spec.volumes:
-            _check_volume(volume)
+        return self._users_labels
 
     def role(self) -> Object:
         names = [pods.name_of(self.spec.key, slot) for slot in range(self.spec.record.num_nodes)]

@@ -67,6 +67,7 @@ def as_machine(pod: Object, place: Place) -> Machine:
         expires_at=_number(annotation(pod, EXPIRY_ANNOTATION)),
         reason=reason,
         details={**details, "pod": metadata["name"], "may_delete_itself": annotation(pod, IDENTITY_ANNOTATION)},
+        labels=metadata["labels"],
     )
 
 

@@ -7,7 +7,7 @@ import math
 import sys
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -153,8 +153,17 @@ class KubernetesProvider(Provider):
                 self._sites.api(one.context).delete(one.kind, one.namespace, one.name, one.item["metadata"]["uid"])
         return bool(found)
 
-    def open_ports(self, spec: Spec, machines: Sequence[Machine]) -> bool:
-        return bool(spec.resources.ports) and exposure.open_ports(*self._site_of(spec))
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
+        return exposure.open_ports(*self._site_of(spec), exactly, check_mode)
+
+    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+        return self._site_of(spec)[1].checked_labels()
+
+    def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
+        changes = {"metadata": {"labels": {**dict.fromkeys(drop), **put}}}
+        self._api_of(machine).patch(POD, machine.details["namespace"], machine.details["pod"], changes)
 
     def endpoints(self, machines: Sequence[Machine], ports: Sequence[str]) -> dict[str, str]:
         return exposure.endpoints(self._api_of(machines[0]), machines[0], ports, self.context.say)

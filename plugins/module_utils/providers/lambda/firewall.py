@@ -9,6 +9,7 @@ from typing import Any
 from ...cluster.failures import UnreachableError
 from ...cluster.model import Leftover, Spec
 from ...plan.offer import Place
+from ..common import firewall
 from ..common.names import PartName
 
 _KIND = "fw"
@@ -19,23 +20,29 @@ class Firewall:
     def __init__(self, request: Callable[..., Any]) -> None:
         self.request = request
 
-    def ensure(self, spec: Spec, check_mode: bool = False) -> bool:
-        """Ports are only ever added. Returns whether something changed, or would."""
-        if not spec.resources.ports:
+    def ensure(self, spec: Spec, check_mode: bool = False, exactly: bool = False) -> bool:
+        """Returns whether something changed, or would."""
+        if not spec.resources.ports and not exactly:
             return False
         found = self._find(spec)
+        if not found and not spec.resources.ports:
+            return False
         rules = found["rules"] if found else []
-        opened = [rule.get("port_range") for rule in rules]
-        missing = [rule for rule in map(_rule, ("22", *spec.resources.ports)) if rule["port_range"] not in opened]
-        if missing and not check_mode:
+        present = [rule for rule in map(_read, rules) if rule]
+        change = firewall.for_ports(present, spec.resources.ports, exactly)
+        if (change or not found) and not check_mode:
+            wanted = [each for each in rules if _read(each) not in change.remove] + [*map(_written, change.add)]
             if found:
-                self.request("open the ports", "PATCH", f"{_PATH}/{found['id']}", {"rules": rules + missing})
+                self.request("set the open ports", "PATCH", f"{_PATH}/{found['id']}", {"rules": wanted})
             else:
-                name = PartName(spec.key, _KIND, time.time())
-                body = {"name": str(name), "region": spec.place.region, "rules": missing}
-                # A second rule set, after a lost reply, costs nothing and goes at `down`.
-                self.request("make a firewall rule set", "POST", _PATH, body)
-        return bool(missing)
+                self._create(spec, wanted)
+        return bool(change) or not found
+
+    def _create(self, spec: Spec, rules: list[dict[str, Any]]) -> None:
+        name, ssh = PartName(spec.key, _KIND, time.time()), firewall.Rule(firewall.SSH_PORT, firewall.SSH_PORT)
+        body = {"name": str(name), "region": spec.place.region, "rules": [_written(ssh), *rules]}
+        # A second rule set, after a lost reply, costs nothing and goes at `down`.
+        self.request("make a firewall rule set", "POST", _PATH, body)
 
     def id_for(self, spec: Spec) -> str:
         found = self._find(spec)
@@ -64,7 +71,11 @@ class Firewall:
         return [(name, each) for name, each in named if name and name.kind == _KIND and key in (None, name.key)]
 
 
-def _rule(ports: str) -> dict[str, Any]:
-    ends = ports.split("-")
-    span = [int(ends[0]), int(ends[-1])]
-    return {"protocol": "tcp", "port_range": span, "source_network": "0.0.0.0/0", "description": "skylaunch"}
+def _read(rule: dict[str, Any]) -> firewall.Rule | None:
+    if rule["protocol"] != "tcp" or not rule.get("port_range"):
+        return None
+    return firewall.Rule(rule["port_range"][0], rule["port_range"][1], rule["source_network"])
+
+
+def _written(rule: firewall.Rule) -> dict[str, Any]:
+    return {"protocol": "tcp", "port_range": [*rule.span], "source_network": rule.source, "description": "skylaunch"}

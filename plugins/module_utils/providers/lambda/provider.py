@@ -94,13 +94,15 @@ class Lambda(KeyedProvider):
     def rename(self, machine: Machine, name: MachineName) -> None:
         self._request(f"rename {machine.id}", "POST", f"/instances/{machine.id}", {"name": str(name)})
 
-    def open_ports(self, spec: Spec, machines: Sequence[Machine]) -> bool:
-        if not machines[0].details["rulesets"]:
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
+        if spec.resources.ports and not machines[0].details["rulesets"]:
             raise BadRequestError(
                 "Lambda attaches firewall rules only to a new instance, and this cluster was made without ports. "
                 "Run down and launch again, or use an SSH tunnel."
             )
-        return self.firewall.ensure(spec)
+        return self.firewall.ensure(spec, check_mode, exactly)
 
     def leftovers(self, key: str | None = None, near: Place | None = None) -> list[Leftover]:
         return super().leftovers(key, near) + self.firewall.leftovers(key)

@@ -118,10 +118,11 @@ class Api:
         message = f"{verb.title()}{kind}Request"
         return self._call(f"{verb} {resource_id}", kind, verb, message, {"id": resource_id}, [NOT_FOUND])
 
-    def add_labels(self, kind: str, resource_id: str, labels: Mapping[str, str]) -> Any:
+    def add_labels(self, kind: str, resource_id: str, labels: Mapping[str, str], drop: Collection[str] = ()) -> Any:
         found = self.get(kind, id=resource_id)
         metadata = {key: found["metadata"][key] for key in ("id", "parent_id", "name")}
-        request = {"metadata": {**metadata, "labels": {**found["metadata"]["labels"], **labels}}, "spec": found["spec"]}
+        kept = {name: value for name, value in found["metadata"]["labels"].items() if name not in drop}
+        request = {"metadata": {**metadata, "labels": {**kept, **labels}}, "spec": found["spec"]}
         # With an empty mask no field is cleared, not even one that this SDK does not know.
         headers = {"X-ResetMask": ""}
         return self._call(f"label {resource_id}", kind, "update", f"Update{kind}Request", request, headers=headers)

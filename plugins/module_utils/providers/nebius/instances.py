@@ -141,4 +141,5 @@ def machine_of(instance: Resource, region: str) -> Machine | None:
         expires_at=int(expiry) if expiry.isdecimal() else None,
         reason=reason,
         details={"spot": "yes"} if is_spot else {},
+        labels=marks,
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...cluster.failures import DeniedError
 from ...cluster.identity import short_hash
@@ -25,6 +25,11 @@ def port_numbers(ports: Iterable[str]) -> set[int]:
 
 def _from_anywhere(ports: list[int]) -> Resource:
     return {"protocol": "TCP", "ingress": {"source_cidrs": ["0.0.0.0/0"], "destination_ports": ports}}
+
+
+def _opened_by(rule: Resource) -> set[int]:
+    is_ours = rule["metadata"].get("name", "").startswith("ports-")
+    return {*rule["spec"].get("ingress", {}).get("destination_ports", ())} if is_ours else set()
 
 
 class Network:
@@ -59,16 +64,22 @@ class Network:
             return str(operation.resource_id)
         return wait_for(lambda: self.find(kind, spec.key), f"another launch's {kind}", 60, self.api.context.say)
 
-    def missing_rules(self, group: str, ports: Iterable[str] = ()) -> dict[str, Resource]:
+    def surplus_rules(self, group: str, ports: Iterable[str]) -> list[Resource]:
+        """Those that open a port besides `ports`."""
+        wanted = port_numbers(ports)
+        return [rule for rule in self.api.items(_RULE, group) if not _opened_by(rule) <= wanted]
+
+    def missing_rules(
+        self, group: str, ports: Iterable[str] = (), without: Sequence[Resource] = ()
+    ) -> dict[str, Resource]:
         """By name. A group denies whatever no rule allows, in both directions."""
-        present = list(self.api.items(_RULE, group))
+        present = [rule for rule in self.api.items(_RULE, group) if rule not in without]
         wanted = {
             "ssh": _from_anywhere([22]),
             "inside": {"protocol": "ANY", "ingress": {"source_security_group_id": group}},
             "outbound": {"protocol": "ANY", "egress": {"destination_cidrs": ["0.0.0.0/0"]}},
         }
-        ours = [rule for rule in present if rule["metadata"].get("name", "").startswith("ports-")]
-        opened = {port for rule in ours for port in rule["spec"].get("ingress", {}).get("destination_ports", ())}
+        opened = {port for rule in present for port in _opened_by(rule)}
         closed = sorted(port_numbers(ports) - opened - {22})
         for start in range(0, len(closed), _PORTS_IN_A_RULE):
             chunk = closed[start : start + _PORTS_IN_A_RULE]
@@ -81,8 +92,10 @@ class Network:
         for operation in begun:
             self.api.finish(operation, "add a security rule")
 
-    def remove(self, kind: str, resource_id: str) -> None:
-        rules = list(self.api.items(_RULE, resource_id)) if kind == GROUP else []
+    def remove_rules(self, rules: Iterable[Resource]) -> None:
         for operation in [self.api.act("delete", _RULE, rule["metadata"]["id"]) for rule in rules]:
             self.api.finish(operation, "delete a security rule")
+
+    def remove(self, kind: str, resource_id: str) -> None:
+        self.remove_rules(list(self.api.items(_RULE, resource_id)) if kind == GROUP else [])
         self.api.finish(self.api.act("delete", kind, resource_id), f"delete {resource_id}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -149,11 +149,23 @@ class Nebius(Provider):
             network.remove(kind, part["id"])
         return bool(doomed)
 
-    def open_ports(self, spec: Spec, machines: Sequence[Machine]) -> bool:
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
         network = self._network(spec)
         group = self._group(network, spec.key)
-        network.add_rules(group, rules := network.missing_rules(group, spec.resources.ports))
-        return bool(rules)
+        surplus = network.surplus_rules(group, spec.resources.ports) if exactly else []
+        missing = network.missing_rules(group, spec.resources.ports, without=surplus)
+        if not check_mode:
+            network.add_rules(group, missing)
+            network.remove_rules(surplus)
+        return bool(missing or surplus)
+
+    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+        return spec.resources.labels
+
+    def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
+        self.api.finish(self.api.add_labels(_INSTANCE, machine.id, put, drop), "label an instance")
 
     def access(self, machine: Machine, host: int = 0) -> Access:
         address = machine.hosts[host]

@@ -8,7 +8,7 @@ from ...cluster.failures import BusyError, ProviderError
 from ...cluster.identity import KEY_PATTERN
 from ...cluster.record import CLUSTER_LABEL
 from ...waiting import wait_for
-from ..common import port_ranges
+from ..common import firewall
 from .api import Api, Json
 
 _SHARED = "skylaunch"
@@ -65,11 +65,19 @@ class Network:
     def groups(self, key: str | None) -> list[Json]:
         return [each for each in self._list("security group", _GROUPS) if key_of(each) and key in (None, key_of(each))]
 
-    def open_ports(self, key: str, ports: Sequence[str]) -> bool:
+    def open_ports(self, key: str, ports: Sequence[str], exactly: bool) -> bool:
         for group in self.groups(key):
-            spans = ((rule.get("tcpOptions") or {}).get("destinationPortRange") for rule in self._rules(group["id"]))
-            missing = port_ranges.not_open(ports, [(span["min"], span["max"]) for span in spans if span])
-            self._add_rules(group["id"], [_port_rule(first, last) for first, last in missing])
+            ids = {
+                each["id"]: firewall.Rule(span["min"], span["max"], each["source"])
+                for each in self._rules(group["id"])
+                if each["direction"] == "INGRESS" and each.get("sourceType") == "CIDR_BLOCK"
+                if (span := (each.get("tcpOptions") or {}).get("destinationPortRange"))
+            }
+            change = firewall.for_ports(ids.values(), ports, exactly)
+            self._add_rules(group["id"], [_port_rule(*rule.span) for rule in change.add])
+            if closed := [rule_id for rule_id, rule in ids.items() if rule in change.remove]:
+                path = f"{_GROUPS}/{group['id']}/actions/removeSecurityRules"
+                self._write("remove firewall rules", "POST", path, {"securityRuleIds": closed})
         return bool(self.made)
 
     def remove(self, group: str) -> None:

@@ -159,9 +159,14 @@ class Oci(Provider):
             Network(self.api, str(group.place.region)).remove(group.name)
         return bool(groups)
 
-    def open_ports(self, spec: Spec, machines: Sequence[Machine]) -> bool:
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
         region = str((machines[0].place if machines else spec.place).region)
-        return bool(spec.resources.ports) and Network(self.api, region).open_ports(spec.key, spec.resources.ports)
+        try:
+            return Network(self.api, region, check_mode).open_ports(spec.key, spec.resources.ports, exactly)
+        except WouldChangeError:
+            return True
 
     def access(self, machine: Machine, host: int = 0) -> Access:
         address = machine.hosts[host]

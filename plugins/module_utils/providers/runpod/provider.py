@@ -14,7 +14,7 @@ from ..common.calls import ReplyError, SoldOutError
 from ..common.container import INSTALL, OwnKey, outside_or_inside, own_settings, start_line
 from ..common.json_api import TIMEOUT_SECONDS, JsonApi
 from ..common.keyed import KeyedProvider
-from ..common.mapped_ports import mapped_endpoints
+from ..common.mapped_ports import mapped_endpoints, refuse_other_ports
 from ..common.names import MachineName
 from ..common.ssh_keys import StoredKey
 from . import pods, queries
@@ -100,6 +100,12 @@ class RunPod(KeyedProvider):
 
     def stop(self, machines: Sequence[Machine]) -> None:
         self.for_each(machines, lambda machine: self._ask(f"stop {machine.id}", queries.stop(machine.id)))
+
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
+        refuse_other_ports(ABOUT.title, machines[0], spec.resources.ports, exactly)
+        return False
 
     def endpoints(self, machines: Sequence[Machine], ports: Sequence[str]) -> dict[str, str]:
         return mapped_endpoints(ABOUT.title, machines[0], ports)

@@ -16,7 +16,7 @@ from ...task.model import Resources
 from ..common.calls import ReplyError, SoldOutError
 from ..common.container import OwnKey, outside_or_inside, own_settings, start_line
 from ..common.keyed import KeyedProvider
-from ..common.mapped_ports import each_port, mapped_endpoints
+from ..common.mapped_ports import each_port, mapped_endpoints, refuse_other_ports
 from ..common.names import MachineName
 from ..common.ssh_keys import StoredKey
 from . import market
@@ -126,6 +126,12 @@ class Vast(KeyedProvider):
             with contextlib.suppress(BadRequestError):
                 what = f"add a key to {machine.id}"
                 self._call(what, "keys.attach_ssh", instance_id=int(machine.id), ssh_key=public_key)
+
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
+        refuse_other_ports(ABOUT.title, machines[0], spec.resources.ports, exactly)
+        return False
 
     def endpoints(self, machines: Sequence[Machine], ports: Sequence[str]) -> dict[str, str]:
         return mapped_endpoints(ABOUT.title, machines[0], ports)
