@@ -41,5 +41,5 @@ def build(part, inputs, make):
 
 def layers(image):
     """The image's folders, top first."""
-    parts = {"bare": ["bare"], "prepared": ["packages", "bare"]}[image]
+    parts = {"bare": ["bare"], "prepared": ["packages", "bare"], "runtime": ["runtime", "packages", "bare"]}[image]
     return [current(part) / "root" for part in parts]

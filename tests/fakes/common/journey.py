@@ -5,6 +5,7 @@ import pytest
 from tests.fakes.common.cloud import API_KEY
 from tests.support import price_lists
 from tests.support.ansible import Controller
+from tests.support.runtime_image import boot_with_runtime
 
 
 class Journey:
@@ -22,6 +23,7 @@ class Journey:
 
     def test_launch_runs_a_job_and_down_from_an_empty_home_leaves_nothing(self, real_cloud, tmp_path):
         cloud, offer = real_cloud, real_cloud.offer()
+        boot_with_runtime(cloud.bed, "journey")
         (tmp_path / "prices").mkdir()
         if rows := cloud.price_rows():
             price_lists.write_rows(tmp_path / "prices", cloud.name, rows)
