@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from ..errors import SkyError
-from . import cleanup, containers, processes, skylet_service
+from . import cleanup, containers, processes, skylet_service, views
 from .layout import Layout
 
 _GRACE_SECONDS = 2.0
@@ -26,6 +26,7 @@ def halt(root: Path) -> None:
     if survivors:
         raise SkyError(f"These processes of {root} would not end: {', '.join(map(str, sorted(survivors)))}.")
     _unmount_below(layout.root)
+    views.leave(layout)
     cleanup.remove_outside(layout)
 
 

@@ -17,6 +17,7 @@ from .keys import Sorter
 from .limits import MOST_ALTERNATIVES
 from .model import Accelerator, GitWorkdir, Resources, Task
 from .reader import read_workdir, script
+from .resources import with_plain_images_as_containers
 
 _PARSERS = {
     "cpus": values.cpus,
@@ -132,7 +133,7 @@ def _with_resources(task: Task, given: Mapping[str, Any]) -> Task:
             alternatives = [with_accelerator(place, each) for each in accelerators for place in places]
         else:
             alternatives = [with_accelerator(place, each) for place in places for each in accelerators]
-    alternatives = _distinct(alternatives)
+    alternatives = _distinct([one for each in alternatives for one in with_plain_images_as_containers(each)])
     return replace(task, resources=tuple(alternatives), ordered=ordered and len(alternatives) > 1)
 
 
