@@ -20,7 +20,9 @@ extends_documentation_fragment:
 - skylaunch.cluster.request.log_limit
 options:
   setup:
-    description: First run the task's C(setup) on the nodes where it changed.
+    description:
+    - First run the task's C(setup) on the nodes where its text, the variables, the container or a sent file changed.
+    - The variable C(sky_setup) may be C(always) or C(never) instead of C(auto).
     type: bool
     default: false
   log_bucket:

@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import os
 import shutil
+import stat
 from dataclasses import dataclass
 from typing import Any
 
-from ..node import git_checkout, places, programs, stages, trees, views
+from ..node import git_checkout, places, programs, sent_lists, stages, trees, views
 from ..node.git_checkout import Commit
+from ..node.keepsakes import Keepsakes
 from ..node.layout import Layout
+from ..node.sent_lists import SentList
+from . import awake
 from .reply import Reply
 
 STAGE = "files"
 TEMPORARY_BUCKETS = "temporary-buckets.json"
-_SETUP_STAGE = "setup"
-_SETUP_CONTAINER_STAGE = "setup-container"
+SETUP_STAGE = "setup"
+SETUP_CONTAINER_STAGE = "setup-container"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Wishes:
     buckets: list[dict[str, Any]]
     temporary_buckets: list[dict[str, Any]]
     container: dict[str, Any]
+    stay_awake: dict[str, Any] | None = None  # for `awake.stay`
 
 
 def survey(
@@ -36,10 +41,14 @@ def survey(
 ) -> dict[str, Any]:
     """What the node lacks. When that is nothing it also finishes, which saves a round trip."""
     wanted = Wishes(**wishes)
+    keepsakes = Keepsakes(layout)
+    if wanted.stay_awake:
+        awake.stay(layout, reply, **wanted.stay_awake)
     if wanted.destinations is not None and not wanted.check_mode and (layout.root / "buckets").exists():
         _clear_the_way(layout, wanted)
     answer: dict[str, Any] = {
-        "copies": [_compare(layout, copy, wanted.check_mode) for copy in copies],
+        "copies": [_compare(layout, copy, wanted.check_mode, keepsakes) for copy in copies],
+        "kept": keepsakes.kept,
         "programs": [names[0] for names in wanted.programs if not any(map(shutil.which, names))],
         "commit": bool(wanted.commit and not git_checkout.is_current(layout, Commit(**wanted.commit))),
         "root": str(layout.root),
@@ -53,17 +62,20 @@ def survey(
     return answer
 
 
-def check_out(layout: Layout, reply: Reply, commit: dict[str, Any]) -> None:
+def check_out(layout: Layout, reply: Reply, commit: dict[str, Any]) -> dict[str, Any]:
+    keepsakes = Keepsakes(layout)
     with programs.exclusively(layout.root / "files.lock"):
         if not git_checkout.is_current(layout, Commit(**commit)):
-            git_checkout.check_out(layout, Commit(**commit))
+            stages.forget(layout, SETUP_STAGE)  # what it patched is replaced, even if the commit is one that it saw
+            git_checkout.check_out(layout, Commit(**commit), keepsakes)
         (layout.root / Commit(**commit).pack_name).unlink(missing_ok=True)
+    return {"kept": keepsakes.kept, "stages": stages.finished(layout)}
 
 
 def finish(layout: Layout, reply: Reply, wishes: dict[str, Any]) -> dict[str, Any]:
     """All that a node fetches by itself, and last the container, which must see it."""
     wanted = Wishes(**wishes)
-    outcomes = []
+    outcomes, keepsakes = [], Keepsakes(layout)
     if wanted.destinations is not None:
         with programs.exclusively(layout.root / "files.lock"):
             if not wanted.check_mode:
@@ -71,12 +83,21 @@ def finish(layout: Layout, reply: Reply, wishes: dict[str, Any]) -> dict[str, An
                 _note_temporary_buckets(layout, wanted.temporary_buckets)
                 if wanted.replaces:
                     views.keep_only(layout, wanted.destinations)
-            outcomes = [stages.Outcome(_fetch(layout, reply, wanted)), _container(layout, reply, wanted)]
+            outcomes = [stages.Outcome(_fetch(layout, reply, wanted, keepsakes)), _container(layout, reply, wanted)]
     return {
         "changed": any(outcome.changed for outcome in outcomes),
         "notes": [note for outcome in outcomes for note in outcome.notes],
+        "kept": keepsakes.kept,
         "stages": stages.finished(layout),
     }
+
+
+def fingerprint(layout: Layout, reply: Reply) -> str:
+    return sent_lists.fingerprint(layout)
+
+
+def forget_setup(layout: Layout, reply: Reply) -> None:
+    stages.forget(layout, SETUP_STAGE)
 
 
 def temporary_buckets(layout: Layout, reply: Reply) -> list[dict[str, Any]]:
@@ -101,58 +122,93 @@ def _clear_the_way(layout: Layout, wanted: Wishes) -> None:
         bucket_mounts.clear_the_way(layout, paths)
 
 
-def _compare(layout: Layout, copy: dict[str, Any], check_mode: bool) -> dict[str, Any]:
+def _compare(layout: Layout, copy: dict[str, Any], check_mode: bool, keepsakes: Keepsakes) -> dict[str, Any]:
     """`stale` is None when the node needs the list itself, and not only its digest."""
     destination, is_file = copy["destination"], copy["is_file"]
+    if not (check_mode or is_file):
+        _make_way_for_folder(layout, destination, keepsakes)
     path = (places.find if check_mode else places.file if is_file else places.folder)(layout, destination)
     folder = path.parent if is_file else path
-    last = trees.last_list(layout, copy["name"])
-    is_known = last.get("digest") == copy["digest"]
-    packed = last["packed"] if is_known else copy["packed"]
-
-    def entries(packed: str) -> trees.Entries:
-        return {name or path.name: entry for name, entry in trees.unpack(packed).items()}
-
-    stale = None if packed is None else trees.differing(folder, entries(packed))
-    if stale and not check_mode:
-        setup = layout.stages / _SETUP_STAGE
-        # What `setup` patched is about to be replaced, so it must patch again.
-        if (
-            last
-            and setup.exists()
-            and trees.altered_before(setup.stat().st_mtime_ns, folder, entries(last["packed"]), stale)
-        ):
-            stages.forget(layout, _SETUP_STAGE)
-        if copy["name"] == "workdir":
-            git_checkout.forget(layout)
-    if packed is not None and not is_known and not check_mode:
-        trees.keep_list(layout, copy["name"], copy["digest"], packed)
-    return {"folder": str(folder), "stale": stale, "in_place": not os.access(folder, os.W_OK)}
+    in_place = not os.access(folder, os.W_OK)
+    last = sent_lists.last(layout, copy["name"])
+    if not last.place and last.packed and not check_mode:  # an earlier release did not note it
+        last.place = str(path)
+        sent_lists.keep(layout, copy["name"], last)
+    is_known = (last.digest, last.place or str(path)) == (copy["digest"], str(path))
+    if not is_known and copy["packed"] is None:
+        return {"folder": str(folder), "stale": None, "in_place": in_place}
+    wanted = last if is_known else SentList(copy["digest"], copy["packed"], str(path))
+    stale = trees.differing(folder, {name or path.name: entry for name, entry in wanted.entries.items()})
+    if not check_mode:
+        if stale:
+            stages.forget(layout, sent_lists.STAGE)
+            _make_way(layout, wanted, last, [""] if is_file else stale, keepsakes, is_file and in_place)
+            if copy["name"] == "workdir":
+                git_checkout.forget(layout)
+        if not is_known:
+            sent_lists.keep(layout, copy["name"], wanted)
+    return {"folder": str(folder), "stale": stale, "in_place": in_place}
 
 
-def _fetch(layout: Layout, reply: Reply, wanted: Wishes) -> bool:
+def _make_way_for_folder(layout: Layout, destination: str, keepsakes: Keepsakes) -> None:
+    if os.path.isfile(path := places.find(layout, destination)):
+        keepsakes.make_way(str(path))
+
+
+def _make_way(
+    layout: Layout, wanted: SentList, last: SentList, stale: list[str], keepsakes: Keepsakes, in_place: bool
+) -> None:
+    setup = layout.stages / SETUP_STAGE
+    set_up_at = setup.stat().st_mtime_ns if setup.exists() else 0
+    new_folders: set[str] = set()
+    for name in stale:
+        path = wanted.path_of(name)
+        found = None if name.rpartition("/")[0] in new_folders else trees.entry_of(path)
+        if stat.S_ISDIR(wanted.entries[name][0]):
+            new_folders.add(name)
+        if found is None or trees.is_by_product(name):
+            continue
+        is_altered = name in last.entries and not trees.same(last.entries[name], found)
+        is_patched = is_altered and last.earlier.get(name) != found and os.lstat(path).st_ctime_ns <= set_up_at
+        if is_patched:
+            stages.forget(layout, SETUP_STAGE)  # what `setup` patched is about to be replaced, so it must patch again
+        if not stat.S_ISDIR(found[0]) and (is_patched or last.holds(path, found)):
+            wanted.earlier[name] = found
+        else:
+            keepsakes.make_way(path, in_place)
+
+
+def _fetch(layout: Layout, reply: Reply, wanted: Wishes, keepsakes: Keepsakes) -> bool:
     changed = False
     if wanted.buckets:
         from ..node import buckets
 
         for bucket in map(buckets.Bucket.from_json, wanted.buckets):
-            changed |= buckets.ensure(layout, bucket, reply.say, wanted.check_mode)
+            fetched = True  # a copy that fails may have brought some files
+            try:
+                if not wanted.check_mode and (bucket.mode != "COPY" or bucket.into_folder):
+                    _make_way_for_folder(layout, bucket.destination, keepsakes)
+                fetched = buckets.ensure(layout, bucket, reply.say, wanted.check_mode)
+            finally:
+                if fetched and bucket.mode == "COPY" and not wanted.check_mode:
+                    sent_lists.note_fetch(layout)
+            changed |= fetched
     if wanted.web_files:
         from ..node import web_files
 
         for web_file in wanted.web_files:
-            changed |= web_files.ensure(layout, **web_file, check_mode=wanted.check_mode)
+            changed |= web_files.ensure(layout, **web_file, check_mode=wanted.check_mode, keepsakes=keepsakes)
     return changed
 
 
 def _container(layout: Layout, reply: Reply, wanted: Wishes) -> stages.Outcome:
-    generation = stages.finished(layout).get(_SETUP_CONTAINER_STAGE, "")
+    generation = stages.finished(layout).get(SETUP_CONTAINER_STAGE, "")
     if not (wanted.container or (wanted.replaces and (generation or layout.container.exists()))):
         return stages.Outcome(False)
     from ..node import containers
 
     outcome = containers.ensure(layout, containers.ContainerRequest(**wanted.container), reply.say, wanted.check_mode)
     if generation != (containers.generation(layout) or "") and not wanted.check_mode:
-        stages.forget(layout, _SETUP_STAGE)  # what it installed is in another container, or in none
-        stages.mark_done(layout, _SETUP_CONTAINER_STAGE, containers.generation(layout) or "")
+        stages.forget(layout, SETUP_STAGE)  # what it installed is in another container, or in none
+        stages.mark_done(layout, SETUP_CONTAINER_STAGE, containers.generation(layout) or "")
     return outcome

@@ -68,13 +68,15 @@ def logs(layout: Layout, reply: Reply, folder: str) -> list[list[Any]]:
     return [[path.name, str(path), 0o600, facts.st_size, facts.st_mtime_ns] for path, facts in found.items()]
 
 
-def send(layout: Layout, reply: Reply, files: list[list[Any]]) -> None:
-    """`files` holds paths and their listed sizes. An empty piece ends each, and one that has gone has no piece."""
-    for number, (path, size) in enumerate(files):
+def send(layout: Layout, reply: Reply, files: list[str]) -> None:
+    """An empty piece ends each file. One that has gone, or was cut short while it was read, gets none."""
+    for number, path in enumerate(files):
         with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size  # it may be another file than was listed, and may go on growing
             while file.tell() < size and not reply.is_unheard():
                 piece = file.read(min(_PIECE, size - file.tell()))
                 if not piece:
                     break
                 reply.send(piece, offset=number)
-            reply.send(offset=number)
+            if file.tell() == size:
+                reply.send(offset=number)

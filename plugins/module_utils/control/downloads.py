@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, SkyError
 from ..node import views
 from ..parallel import outcomes
 from ..remote.inbox import Inbox
@@ -15,6 +15,7 @@ from .following import note_job
 from .nodes import Node, open_nodes, raise_failures
 from .run import Run
 from .sending.delivery import nodes_at_once
+from .staying_awake import staying_awake
 
 _LOG_OF_A_RANK = re.compile(r"(rank|setup)-(\d+)\.log")
 
@@ -31,15 +32,30 @@ def fetch(run: Run) -> tuple[list[str], bool]:
             raise InputError(f"sky_paths: {path} leads out of the home folder. Give an absolute path.") from None
     name = re.sub(r"/|^\.+$", "_", request.cluster.name)
     folder = request.get("dest") or Path.cwd() / "sky_downloads" / name
-    with open_nodes(run, locate.require(run, up=True)) as nodes:
+    with (
+        open_nodes(run, locate.require(run, up=True)) as nodes,
+        staying_awake([] if run.check_mode else nodes) as hold,
+    ):
         head = nodes[0]
+        agent = head.agent if paths and not ids else head.runtime_agent
+        head.reach(agent)
+        if not run.check_mode:
+            agent.call("awake.stay", **hold)
         if paths and not ids:
             return _fetch_paths(run, nodes, paths, folder)
-        head.reach(head.runtime_agent)
         job = note_job(run, head.runtime_agent.call("jobs.find", job_id=ids[0] if ids else None))
         if not paths:
             return _fetch_logs(run, head, job, folder)
         return _fetch_paths(run, [nodes[index] for index in job["nodes"] if index < len(nodes)] or nodes, paths, folder)
+
+
+def _arrived(run: Run, inbox: Inbox, names: list[str]) -> list[str]:
+    if inbox.missed:
+        run.warn(
+            f"{len(inbox.missed)} file(s) were removed or rewritten on the node during the download, "
+            f"such as {inbox.missed[0]}. They did not arrive: download again."
+        )
+    return [str(path) for path in map(inbox.path_of, names) if path not in inbox.missed]
 
 
 def _fetch_logs(run: Run, head: Node, job: dict[str, Any], folder: Path) -> tuple[list[str], bool]:
@@ -54,7 +70,7 @@ def _fetch_logs(run: Run, head: Node, job: dict[str, Any], folder: Path) -> tupl
     for rank, entries in sorted(by_rank.items()):
         inbox = Inbox(folder / f"rank-{rank}", run.check_mode)
         changed |= inbox.fetch(head.runtime_agent, entries)
-        fetched += [str(inbox.path_of(entry[0])) for entry in entries]
+        fetched += _arrived(run, inbox, [entry[0] for entry in entries])
     return fetched, changed
 
 
@@ -62,6 +78,7 @@ def _fetch_paths(run: Run, nodes: list[Node], paths: list[str], folder: Path) ->
     """A path may be on some nodes only, as a checkpoint often is."""
     fetched: dict[int, list[str]] = {}
     seen: set[str] = set()
+    readable: set[str] = set()
 
     def from_node(rank: int) -> bool:
         node, inbox = nodes[rank], Inbox(folder / f"rank-{rank}", run.check_mode)
@@ -70,10 +87,14 @@ def _fetch_paths(run: Run, nodes: list[Node], paths: list[str], folder: Path) ->
             answers = node.agent.call("results.listing", paths=paths)
             changed = inbox.fetch(node.agent, [entry for answer in answers for entry in answer["entries"]])
         finally:
-            node.agent.close()
+            if not node.is_head:  # the hold ends with the head's
+                node.agent.close()
         seen.update(path for path, answer in zip(paths, answers, strict=True) if answer["tops"])
         skipped = [name for answer in answers for name in answer["skipped"]]
-        fetched[rank] = [str(inbox.path_of(top)) for answer in answers for top in answer["tops"] if top not in skipped]
+        readable.update(path for path, answer in zip(paths, answers, strict=True) if answer["entries"])
+        fetched[rank] = _arrived(
+            run, inbox, [top for answer in answers for top in answer["tops"] if top not in skipped]
+        )
         if skipped:
             run.warn(
                 f"Rank {rank}: left out {len(skipped)} link(s) to folders or unreadable file(s), such as {skipped[0]}."
@@ -87,4 +108,6 @@ def _fetch_paths(run: Run, nodes: list[Node], paths: list[str], folder: Path) ->
         raise InputError(
             f"sky_paths: no node has {', '.join(missing)}. Paths start in the workdir, or with ~/.{others}"
         )
+    if unread := [path for path in paths if path not in readable]:
+        raise SkyError(f"sky_paths: {', '.join(unread)} can't be read on any node. Check its owner and permissions.")
     return [path for rank in sorted(fetched) for path in fetched[rank]], any(results)

@@ -6,7 +6,6 @@ The work is in `sending/`, which is loaded only for a task that needs it.
 from __future__ import annotations
 
 import json
-import os
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
@@ -103,17 +102,13 @@ def job_fields(run: Run) -> dict[str, object]:
     return fields
 
 
-def setup_inputs(run: Run) -> object:
-    """What, besides its text, makes `setup` run again when it changes. A new container is noticed on its node."""
+def setup_inputs(run: Run) -> str | None:
+    """The commit of a git workdir. The nodes know what else was sent."""
     task = run.request.task
     if isinstance(task.workdir, GitWorkdir):
         from .sending import checks
 
         return checks.commit_of(run, task, task.workdir).id
-    if task.workdir and task.setup:
-        from .sending import setup_files
-
-        return setup_files.fingerprints(os.path.expanduser(task.workdir), task.setup) or None
     return None
 
 

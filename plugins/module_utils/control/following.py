@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import os
+import contextlib
 import time
-from pathlib import Path
 from typing import Any
 
 from ..errors import SkyError
 from ..remote.connect import is_passing
 from ..waiting import Say, backoff
 from . import locate
+from .log_copy import LogCopy, LogCopyError
 from .nodes import Node
 from .run import Run
 
@@ -26,7 +26,7 @@ class JobFailedError(SkyError):
 class Echo:
     """Prints a log's lines, up to a limit in bytes."""
 
-    def __init__(self, run: Run, copy: Path) -> None:
+    def __init__(self, run: Run, copy: LogCopy) -> None:
         self._say: Say = run.say
         self._copy = copy
         self._room = run.request.get("log_limit", _AWX_LIMIT if run.request.awx else _TERMINAL_LIMIT)
@@ -42,7 +42,8 @@ class Echo:
             self._say(text[: cut - 1].decode(errors="replace"))
         if self._room < 0:
             self._unfinished = b""
-            self._say(f"The rest of the output is not shown (sky_log_limit). All of it goes to {self._copy}")
+            whole = "" if self._copy.failure else f" All of it goes to {self._copy.path}"
+            self._say(f"The rest of the output is not shown (sky_log_limit).{whole}")
 
     def close(self) -> None:
         if self._unfinished:
@@ -60,19 +61,17 @@ def follow(
 ) -> dict[str, Any]:
     """Returns the job as it stands at the end. After a dropped connection the log resumes at the very byte."""
     stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(job["submitted_at"]))
-    copy = run.request.home / "logs" / head.machine.key / f"{stamp}-job-{job['id']}{'-tail' if tail else ''}.log"
-    for folder in (copy.parent.parent, copy.parent):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    run.journal.result["job"]["log_file"] = str(copy)
+    path = run.request.home / "logs" / head.machine.key / f"{stamp}-job-{job['id']}{'-tail' if tail else ''}.log"
+    run.journal.result["job"]["log_file"] = str(path)
+    copy = LogCopy(path, bool(tail), run.say)
     echo = Echo(run, copy)
     position = failures = 0
     pauses = backoff()
-    # Not truncated: a second follower writes the same bytes to the same places.
-    with os.fdopen(os.open(copy, os.O_WRONLY | os.O_CREAT | (os.O_TRUNC if tail else 0), 0o600), "wb", 0) as file:
+    with contextlib.closing(copy):
 
         def receive(offset: int, data: bytes) -> None:
             nonlocal position, failures, pauses
-            file.write(data)
+            copy.write(data)
             position, failures, pauses = offset, 0, backoff()
             echo.show(data)
 
@@ -93,8 +92,15 @@ def follow(
                     raise SkyError(f"{error}\nJob {job['id']} may still be running: logs follows it again.") from error
                 run.say(f"The connection dropped; job {job['id']} goes on. Reconnecting.")
                 time.sleep(next(pauses))
+        copy.close(flush=bool(run.request.get("down")))
     echo.close()
-    return note_job(run, job)
+    note_job(run, job)
+    if copy.failure:
+        run.journal.result["job"]["log_file"] = None
+        outcome = f"Job {job['id']} is {job['status']}. {job['message'] or ''}".strip()
+        verb = "logs" if relay == "jobs" else "jobs_logs"
+        raise LogCopyError(f"{copy.failure}\n{outcome}\nThe cluster has its whole log. Make room, and run {verb}.")
+    return job
 
 
 def raise_unless_succeeded(run: Run, job: dict[str, Any]) -> None:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import re
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from ..errors import InputError, SkyError
-from ..node.stages import digest_of
 from ..plan import live_cluster
 from ..plan.columns import render
 from ..task.model import Accelerator, Task
-from . import files, locate, planning
+from . import files, locate, planning, rules
 from .describe import span
 from .following import follow, note_job, raise_unless_succeeded
+from .log_copy import LogCopyError
 from .nodes import Node, open_nodes
 from .run import Run
 
@@ -64,11 +63,14 @@ def run_job(run: Run, with_setup: bool, request_id: str | None = None) -> bool:
     """Queue the task's job and, unless detached, follow it to its end. Returns whether there was one."""
     request, journal = run.request, run.journal
     task = request.task
-    spec = _job_spec(run, task, with_setup, request_id or journal.id)
-    setup_is_due = spec["setup"] and any(
-        facts["stages"].get("setup") != spec["setup_digest"] for facts in journal.nodes.values()
-    )
-    has_work = request.verb != "start" and bool(task.run or setup_is_due or (spec["setup"] and not journal.nodes))
+    setup_digest, setup_is_due = None, False
+    if with_setup and task.setup and request.verb != "start":
+        from . import setup_step
+
+        accelerator = _accelerator(run, task)
+        setup_digest, setup_is_due = setup_step.weigh(run, task, accelerator.count if accelerator else 0)
+    spec = _job_spec(run, task, setup_digest, request_id or journal.id)
+    has_work = request.verb != "start" and bool(task.run or setup_is_due)
     if has_work:
         run.differences.append(f"+ job {spec['name']} on {request.cluster.name}")
     if run.check_mode:
@@ -94,13 +96,27 @@ def run_job(run: Run, with_setup: bool, request_id: str | None = None) -> bool:
         if detach:
             run.say(f"Job {job['id']} is queued. Follow it with the logs playbook.")
             return True
-        job = follow(run, head, job)
+        try:
+            job = follow(run, head, job)
+        except LogCopyError as error:
+            raise LogCopyError(f"{error}\n{_call_off_down(head)}" if request.get("down") else str(error)) from None
         # With other jobs unfinished, the idle rule deletes the cluster after the last.
         journal.down_when_done = bool(request.get("down")) and not head.runtime_agent.call(
             "jobs.listing", all_jobs=False
         )
     raise_unless_succeeded(run, job)
     return True
+
+
+def _call_off_down(head: Node) -> str:
+    """The idle rule of `sky_down` would delete the only whole log. The usual rule still ends the bill."""
+    can_stop = head.provider.why_not_stop(head.machine) is None
+    rule = rules.idle_rule(None, None, head.provider.about.capabilities, can_stop)
+    try:
+        head.runtime_agent.call("nodes.set_idle_rule", **vars(rule))
+    except SkyError as error:
+        return f"sky_down could not be called off, so the cluster is being deleted: {error}"
+    return f"So sky_down has not deleted it; run down afterwards. Idle rule: {rules.idle_rule_in_words(rule)}"
 
 
 def note_skylet(run: Run, head: Node) -> None:
@@ -159,20 +175,17 @@ def cancel_jobs(run: Run) -> list[int]:
     return cancelled
 
 
-def _job_spec(run: Run, task: Task, with_setup: bool, request_id: str) -> dict[str, Any]:
+def _job_spec(run: Run, task: Task, setup_digest: str | None, request_id: str) -> dict[str, Any]:
     from ..skylet.job_spec import JobSpec
 
     request = run.request
     accelerator = _accelerator(run, task)
-    setup = task.setup if with_setup else None
-    # `setup` runs again when a variable that it names has another value. A secret may be rotated freely.
-    named = {name: value for name, value in task.envs.items() if re.search(rf"\b{re.escape(name)}\b", setup or "")}
     spec = JobSpec(
         request_id=request_id,
         name=task.name or "-",
         username=request.owner,
-        setup=setup,
-        setup_digest=digest_of([setup, named, files.setup_inputs(run)]) if setup else None,
+        setup=task.setup if setup_digest else None,
+        setup_digest=setup_digest,
         run=task.run,
         num_nodes=task.num_nodes if request.gives_node_count else None,
         accelerator=accelerator.name if accelerator else None,

@@ -82,11 +82,18 @@ def _report_absence(mount: Mount, say: Say) -> None:
 
 
 def flush(layout: Layout, say: Say, patience: float = 60.0) -> None:
+    """One bucket's failure must not cut short the uploads to another."""
+    failures = []
     for mount in sorted(known(layout), key=lambda mount: not mount.is_served):
-        if mount.is_served:
-            _await_uploads(mount, say, patience)
-        elif not mount.record["replaced"]:
-            _report_absence(mount, say)
+        try:
+            if mount.is_served:
+                _await_uploads(mount, say, patience)
+            elif not mount.record["replaced"]:
+                _report_absence(mount, say)
+        except SkyError as error:
+            failures.append(str(error))
+    if failures:
+        raise SkyError("\n".join(failures))
 
 
 def _tell(message: str) -> None:

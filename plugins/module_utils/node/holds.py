@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import fcntl
 import json
 import os
@@ -49,7 +50,31 @@ def place(layout: Layout, name: str, seconds: float) -> None:
     with locked(layout, "holds.lock"):
         if is_ending(layout):
             raise EndingError
-        write_private(_hold_file(layout, name), json.dumps({"format": FORMAT, "until": time.time() + seconds}))
+        path, until = _hold_file(layout, name), time.time() + seconds
+        try:
+            write_private(path, json.dumps({"format": FORMAT, "until": until}), flush=False)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            _place_without_room(path, until)
+
+
+def _place_without_room(path: Path, until: float) -> None:
+    """An empty file, dated to the hold's end. A full disk is when results must be fetched and space be freed."""
+    with contextlib.suppress(OSError):  # with not even an inode left, going on unheld beats not going on
+        path.write_bytes(b"")
+        os.utime(path, (until, until))
+
+
+def cut_short(layout: Layout, name: str, seconds: float) -> None:
+    """Makes no folder, as the cluster may have been deleted meanwhile."""
+    with open(layout.skylet / "holds.lock", "rb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if _hold_file(layout, name).exists():
+            _place_without_room(_hold_file(layout, name), time.time() + seconds)
+        for path in (layout.skylet / "holds").glob("hold-*"):
+            if not _is_live(path):
+                path.unlink(missing_ok=True)
 
 
 def release(layout: Layout, name: str) -> None:
@@ -57,11 +82,15 @@ def release(layout: Layout, name: str) -> None:
 
 
 def is_held(layout: Layout) -> bool:
-    for path in (layout.skylet / "holds").glob("hold-*"):
-        with contextlib.suppress(OSError, ValueError):  # released meanwhile, or cut short by a power loss
-            if json.loads(path.read_text())["until"] > time.time():
-                return True
-    return False
+    return any(map(_is_live, (layout.skylet / "holds").glob("hold-*")))
+
+
+def _is_live(path: Path) -> bool:
+    try:
+        text = path.read_text()
+        return bool((json.loads(text)["until"] if text else path.stat().st_mtime) > time.time())
+    except (OSError, ValueError):  # released meanwhile, or cut short by a power loss
+        return False
 
 
 def begin_ending(layout: Layout, despite_holds: bool = False) -> int | None:

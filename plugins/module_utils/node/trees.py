@@ -1,7 +1,4 @@
-"""Compares a folder on a node with the list of what the controller has.
-
-The last list is kept, so a launch with nothing new sends only its digest.
-"""
+"""Compares a folder on a node with the list of what the controller has."""
 
 from __future__ import annotations
 
@@ -12,9 +9,6 @@ import stat
 import zlib
 from pathlib import Path
 from typing import Any, Dict, List
-
-from .layout import Layout
-from .stages import digest_of, read_record, write_record
 
 # By relative path: [mode, size, nanoseconds] for a file, [mode, target] for a link, [mode] for a folder.
 Entries = Dict[str, List[Any]]
@@ -38,7 +32,7 @@ def pack(entries: Entries) -> str:
     return base64.b64encode(zlib.compress(json.dumps(entries).encode(), 1)).decode()
 
 
-def _same(wanted: list[Any], found: list[Any] | None) -> bool:
+def same(wanted: list[Any], found: list[Any] | None) -> bool:
     # Some file systems, and rsync before 3.1, keep whole seconds only.
     return wanted == found or (len(wanted) == 3 and [*wanted[:2], wanted[2] - wanted[2] % _SECOND] == found)
 
@@ -47,39 +41,17 @@ def differing(folder: Path, entries: Entries) -> list[str]:
     stale = []
     absent: set[str] = set()  # a link in a folder's place may lead to files of the same names
     for path, wanted in entries.items():
-        if (absent and path.rpartition("/")[0] in absent) or not _same(wanted, entry_of(f"{folder}/{path}")):
+        if (absent and path.rpartition("/")[0] in absent) or not same(wanted, entry_of(f"{folder}/{path}")):
             stale.append(path)
             if stat.S_ISDIR(wanted[0]):
                 absent.add(path)
     return stale
 
 
-def _file(layout: Layout, destination: str) -> Path:
-    return layout.root / "listings" / digest_of(destination)
-
-
 def unpack(packed: str) -> Entries:
     return dict(json.loads(zlib.decompress(base64.b64decode(packed))))
 
 
-def last_list(layout: Layout, destination: str) -> dict[str, str]:
-    """Its `digest` and its `packed` entries, if there was one."""
-    return read_record(_file(layout, destination))
-
-
-def keep_list(layout: Layout, destination: str, digest: str, packed: str) -> None:
-    write_record(_file(layout, destination), {"digest": digest, "packed": packed})
-
-
-def altered_before(moment: int, folder: Path, sent: Entries, paths: list[str]) -> bool:
-    """Whether one of these files was changed on the node after it was sent, and before `moment`."""
-    for path in paths:
-        found = entry_of(f"{folder}/{path}")
-        if (
-            found
-            and path in sent
-            and not _same(sent[path], found)
-            and os.lstat(f"{folder}/{path}").st_ctime_ns <= moment
-        ):
-            return True
-    return False
+def is_by_product(path: str) -> bool:
+    """Python and git rewrite these when they merely read."""
+    return "/__pycache__/" in f"/{path}/" or f"/{path}".endswith(("/.git/index", "/.git/FETCH_HEAD"))

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from ..errors import SkyError
 from ..waiting import retry
-from . import places, trees
+from . import places, sent_lists, trees
+from .keepsakes import Keepsakes
 from .layout import Layout
 from .stages import digest_of, read_record, write_record
 
@@ -52,7 +53,9 @@ def _fetch(url: str, conditions: dict[str, str], proxy: str | None, file: Path) 
         raise
 
 
-def ensure(layout: Layout, destination: str, url: str, where: str, proxy: str | None, check_mode: bool) -> bool:
+def ensure(
+    layout: Layout, destination: str, url: str, where: str, proxy: str | None, check_mode: bool, keepsakes: Keepsakes
+) -> bool:
     path = (places.find if check_mode else places.file)(layout, destination)
     record = layout.root / "web-files" / digest_of(destination)
     known = read_record(record)
@@ -66,6 +69,10 @@ def ensure(layout: Layout, destination: str, url: str, where: str, proxy: str | 
         if conditions is None:
             return False
         changed = not (path.is_file() and filecmp.cmp(fresh, path, shallow=False))
+        if changed:
+            if known.get("entry") != trees.entry_of(str(path)):
+                keepsakes.make_way(str(path), in_place)
+            sent_lists.note_fetch(layout)
         if changed and in_place:
             shutil.copyfile(fresh, path)
         elif changed:

@@ -21,6 +21,7 @@ class Inbox:
     def __init__(self, folder: Path, check_mode: bool = False) -> None:
         self.folder = folder
         self._check_mode = check_mode
+        self.missed: list[Path] = []  # removed or cut short on the node after they were listed
 
     def path_of(self, name: str) -> Path:
         path = self.folder / name
@@ -31,7 +32,13 @@ class Inbox:
 
     def fetch(self, agent: Agent, entries: Sequence[Sequence[Any]]) -> bool:
         """`entries` come from `agent.results`. Returns whether one was new, or differed."""
-        paths = {self.path_of(entry[0]): entry for entry in entries}
+        paths: dict[Path, Sequence[Any]] = {}
+        for entry in entries:
+            first = paths.setdefault(self.path_of(entry[0]), entry)
+            if first[1:2] != entry[1:2]:
+                raise SkyError(
+                    f"Two of the paths would both become {self.path_of(entry[0])}. Download each to its own sky_dest."
+                )
         folders = [path for path, entry in paths.items() if len(entry) == 1 and not path.is_dir()]
         files = {
             path: entry
@@ -48,6 +55,7 @@ class Inbox:
                 raise SkyError(
                     f"Can't write {error.filename2 or error.filename or self.folder}: {error.strerror}."
                 ) from None
+            self.missed += files
         return changed
 
 
@@ -72,7 +80,7 @@ def _receive(agent: Agent, files: dict[Path, Sequence[Any]]) -> None:
             del partial[number], files[path]
 
     try:
-        agent.call_once("results.send", {"files": [[entry[1], entry[3]] for _path, entry in todo]}, on_data)
+        agent.call_once("results.send", {"files": [entry[1] for _path, entry in todo]}, on_data)
     finally:
         for beside, file in partial.values():
             with contextlib.suppress(OSError):

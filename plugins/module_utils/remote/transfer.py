@@ -89,6 +89,7 @@ def _rsync(channel: Channel, source: str, paths: Sequence[str], folder: str, *op
     command = [
         *("rsync", "--perms", "--times", "--omit-dir-times", "--ignore-times", "--compress", "--chmod=Du+rwx"),
         *options,
+        "--no-implied-dirs",  # or the folders on the way, such as ~ or /etc, would be given the modes of ours
         f"--timeout={_SILENT_SECONDS}",
         "--blocking-io",  # or the remote shell's `cat` fails on a full pipe
         *("--from0", "--files-from=-", f"--rsh=sh -c '{_REMOTE_SHELL}' sh"),

@@ -66,7 +66,9 @@ def _read(found: list[Field], origin: str) -> TaskFile:
     has_header = not is_task and bool(first & _GROUP_KEYS or (len(found) > 1 and first == {"name"}))
     header = sorter.honoured(found[0], HEADER) if has_header else {}
     tasks = tuple(_task(document, sorter) for document in found[has_header:])
-    name = header["name"].text() if "name" in header else tasks[0].name if len(found) == 1 and tasks else None
+    name = tasks[0].name if len(found) == 1 and tasks else None
+    if "name" in header:
+        name = values.without_password(header["name"].text(), header["name"].where)
     file = TaskFile(tasks or (Task(name, origin=origin),), name, unsupported=tuple(sorter.unsupported.values()))
     if "execution" in header and header["execution"].parse(values.choice, ("serial", "parallel")) == "parallel":
         return _group(file, header, found[1:])
@@ -121,7 +123,7 @@ def _task(document: Field, sorter: Sorter) -> Task:
     mounts = Mounts(sorter)
     for key, field in keys.items():
         if key == "name":
-            found[key] = field.text() or None
+            found[key] = values.without_password(field.text(), field.where) or None
         elif key in ("setup", "run"):
             found[key] = script(field.text())
         elif key == "num_nodes":

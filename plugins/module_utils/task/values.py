@@ -50,6 +50,11 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     return f" Did you mean {by_lower_case[close[0]]!r}?" if close else ""
 
 
+def without_password(name: str, where: str) -> str:
+    """A name goes into labels, paths and host names, in spellings that no mask would find."""
+    return name if mask_urls(name) == name else reject(name, where, "a name and no URL")
+
+
 def boolean(value: object, where: str) -> bool:
     answer = _BOOLEANS.get(str(value).strip().lower())
     if answer is None:

@@ -36,3 +36,28 @@ def test_a_name_that_leads_out_of_the_folder_is_refused(tmp_path, name):
     (tmp_path / "rank-0/link").symlink_to(tmp_path)
     with pytest.raises(SkyError, match="leads out of"):
         Inbox(tmp_path / "rank-0").fetch(None, [[name.format(outside=tmp_path), "/source", 0o644, 1, 0]])
+
+
+def test_a_file_that_changes_on_the_way_arrives_whole_or_not_at_all(local, tmp_path, monkeypatch):
+    local.launch({"run": "true"})
+    write_tree(local.workdirs[0], {"replaced": "small", "removed": "1", "../removed": "2"})
+    with pytest.raises(SkyError, match=r"would both become .*rank-0/removed"):
+        files.download(local.run("download", paths="removed,~/removed"))
+    fetch = Inbox.fetch
+
+    def too_late(*arguments):
+        write_tree(local.workdirs[0], {"replaced": "much larger"})
+        (local.workdirs[0] / "removed").unlink()
+        return fetch(*arguments)
+
+    monkeypatch.setattr(Inbox, "fetch", too_late)
+    assert files.download(local.run("download", paths="re*", dest="got"))[0] == [f"{tmp_path}/got/rank-0/replaced"]
+    assert read_tree(tmp_path / "got") == {"rank-0/replaced": "much larger"}
+    assert any("rank-0/removed. They did not arrive" in line for line in local.said)
+
+
+def test_a_path_that_cannot_be_read_is_an_error(local):
+    local.launch({"run": "true"})
+    (write_tree(local.workdirs[0], {"other": ""}) / "latest").symlink_to("absent")
+    with pytest.raises(SkyError, match=r"lat\* can't be read on any node"):
+        files.download(local.run("download", paths="lat*"))

@@ -2,7 +2,6 @@ import os
 import subprocess
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.sending.setup_files import fingerprints
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote.listing import list_folder
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -60,19 +59,3 @@ def test_a_repository_goes_whole_and_our_own_home_and_pipes_never_do(tmp_path):
     os.mkfifo(tmp_path / "pipe")
     found = list_folder(str(tmp_path), [str(tmp_path / "home")])
     assert set(found) == {".gitignore", ".git", ".git/logs", ".git/logs/HEAD"}
-
-
-def test_setup_depends_on_the_workdir_files_that_it_names(tmp_path):
-    names = ["requirements.txt", "my env.yml", "sub/more.txt", "tools/get.sh", "train.py", "../outside"]
-    workdir = write_tree(tmp_path / "w", dict.fromkeys(names, "1"))
-    script = f"""
-        # train.py is not run here
-        pip install --requirement=requirements.txt; conda env create -f "my env.yml"
-        (cd sub && pip install -r ./more.txt); bash ~/sky_workdir/tools/get.sh >> {tmp_path}/outside ../outside
-    """
-    before = fingerprints(str(workdir), script)
-    assert set(before) == set(names[:4])
-    write_tree(workdir, {"requirements.txt": "1", "train.py": "2"})
-    assert fingerprints(str(workdir), script) == before
-    write_tree(workdir, {"requirements.txt": "2"})
-    assert fingerprints(str(workdir), script) != before

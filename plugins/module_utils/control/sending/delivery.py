@@ -11,11 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import SkyError
+from ...node import keepsakes
 from ...parallel import outcomes
 from ...task.model import GitWorkdir
 from .. import locate
 from ..nodes import Node, open_nodes, raise_failures
 from ..run import Run
+from ..staying_awake import staying_awake
 from . import checks, copies
 from .wishes import Wishes
 
@@ -34,19 +36,31 @@ def deliver(run: Run, workdir_only: bool, replaces: bool) -> bool:
         open_nodes(run, machines) as nodes,
         tempfile.TemporaryDirectory() as scratch,
         ThreadPoolExecutor(2) as meanwhile,
+        staying_awake([] if run.check_mode else nodes, run.journal.id if run.journal.holding else None) as hold,
     ):
         wishes = Wishes(run, workdir_only, replaces, nodes[0])
-        delivery = _Delivery(wishes, Path(scratch), meanwhile)
+        delivery = _Delivery(wishes, Path(scratch), meanwhile, hold)
         results = outcomes(delivery.serve, nodes, nodes_at_once())
+    if delivery.kept:
+        run.warn(_kept_in_words(delivery.kept))
     raise_failures(results)
     run.differences += [line for _index, lines in sorted(delivery.differences.items()) for line in lines]
     return any(results) or delivery.filled.result()
 
 
+def _kept_in_words(kept: dict[int, set[str]]) -> str:
+    names = sorted(set().union(*kept.values()))
+    shown = ", ".join(name.encode(errors="replace").decode() for name in names[:3]) + ", ..." * (len(names) > 3)
+    return (
+        f"Sent files replace {sum(map(len, kept.values()))} that had been written on the cluster. "
+        f"Those are kept in ~/{keepsakes.FOLDER} on node {', '.join(map(str, sorted(kept)))}: {shown}"
+    )
+
+
 class _Delivery:
     """The controller lists its folders and fills buckets while the connections are being made."""
 
-    def __init__(self, wishes: Wishes, scratch: Path, meanwhile: ThreadPoolExecutor) -> None:
+    def __init__(self, wishes: Wishes, scratch: Path, meanwhile: ThreadPoolExecutor, hold: dict[str, Any]) -> None:
         self.wishes = wishes
         self.run, self.task = wishes.run, wishes.task
         listed = copies.wanted(self.task, wishes.workdir_only)
@@ -54,6 +68,8 @@ class _Delivery:
         self.copies = [copy for copy in listed if copy.name == "workdir" or not wishes.workdir_only]
         self.filled: Future[bool] = meanwhile.submit(wishes.fill_buckets)
         self.differences: dict[int, list[str]] = {}
+        self.kept: dict[int, set[str]] = {}
+        self._hold = hold
         self._scratch = scratch
         self._pack: Path | SkyError | None = None
         self._packing = threading.Lock()
@@ -62,9 +78,17 @@ class _Delivery:
         try:
             node.reach()
             self.listed.result()
-            return self._update(node, self.wishes.of(node))
+            stay_awake = self._hold if node.is_head and not self.run.check_mode else None
+            return self._update(node, {**self.wishes.of(node), "stay_awake": stay_awake})
         finally:
-            node.agent.close()
+            if not node.is_head:  # the hold ends with the head's
+                node.agent.close()
+
+    def _call(self, node: Node, function: str, **arguments: Any) -> dict[str, Any]:
+        answer = dict(node.agent.call(function, **arguments))
+        if kept := [*answer["kept"], *answer.get("finished", {}).get("kept", ())]:
+            self.kept.setdefault(node.index, set()).update(kept)
+        return answer
 
     def _update(self, node: Node, wishes: dict[str, Any]) -> bool:
         survey = self._survey(node, wishes, with_lists=False)
@@ -76,13 +100,13 @@ class _Delivery:
                 return True
             self._install(node, survey["programs"])
             if survey["commit"]:
-                self._send_commit(node, survey["root"])
+                survey["stages"] = self._send_commit(node, survey["root"])
             self._send_copies(node, survey["copies"])
         self.filled.result()
         if self.wishes.workdir_only:
             finished = {"changed": False, "notes": [], "stages": survey["stages"]}
         else:
-            finished = survey.get("finished") or node.agent.call("files.finish", wishes=wishes)
+            finished = survey.get("finished") or self._call(node, "files.finish", wishes=wishes)
         for note in finished["notes"]:
             node.say(note)
         if node.index in self.run.journal.nodes:
@@ -103,7 +127,7 @@ class _Delivery:
     def _survey(self, node: Node, wishes: dict[str, Any], with_lists: bool) -> dict[str, Any]:
         described = [copy.describe(with_lists) for copy in self.copies]
         may_finish = not self.wishes.has_named_buckets
-        return dict(node.agent.call("files.survey", copies=described, wishes=wishes, may_finish=may_finish))
+        return self._call(node, "files.survey", copies=described, wishes=wishes, may_finish=may_finish)
 
     def _install(self, node: Node, programs: list[str]) -> None:
         if programs and node.channel.is_local:
@@ -120,13 +144,14 @@ class _Delivery:
                 node.channel, needed, (), request.get("apt_mirrors"), self.run.say, proxy=request.get("proxy")
             )
 
-    def _send_commit(self, node: Node, root: str) -> None:
+    def _send_commit(self, node: Node, root: str) -> dict[str, str]:
+        """Returns the node's stages."""
         from ...remote import transfer
         from ...remote.git import Repository
 
         workdir, commit = self.task.workdir, self.wishes.commit
         if not isinstance(workdir, GitWorkdir) or commit is None:
-            return
+            return {}
         with self._packing:
             if self._pack is None:
                 try:
@@ -138,7 +163,7 @@ class _Delivery:
         if isinstance(self._pack, SkyError):
             raise self._pack
         transfer.send_file(node.channel, str(self._pack), root, commit.pack_name)
-        node.agent.call("files.check_out", commit=vars(commit))
+        return dict(self._call(node, "files.check_out", commit=vars(commit))["stages"])
 
     def _send_copies(self, node: Node, lacking: list[dict[str, Any]]) -> None:
         from ...remote import transfer
