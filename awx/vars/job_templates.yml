@@ -4,7 +4,7 @@ skylaunch_job_templates:
   - verb: launch
     description: Bring a cluster up and run a task on it
     questions: [cluster, task, run, infra, gpus, cpus, memory, num_nodes, use_spot, git_url, git_ref, envs, secrets,
-                max_hourly_cost, idle_minutes, max_hours, detach, down, owner]
+                max_hourly_cost, idle_minutes, max_hours, setup, detach, down, owner]
   - verb: exec
     description: Run a command or a task on a cluster that is up
     questions: [existing_cluster, task, run, envs, secrets, detach, owner]

@@ -134,6 +134,13 @@ skylaunch_questions:
     type: text
     max: 1024
     required: false
+  setup:
+    variable: sky_setup
+    question_name: Setup
+    question_description: When the task's setup runs. By default when its text, variables or files have changed.
+    type: multiplechoice
+    choices: [auto, always, never]
+    required: false
   detach:
     variable: sky_detach
     question_name: Detach

@@ -22,6 +22,9 @@ class ActionModule(VerbAction):
     stage = "job"
     shows = ("job",)
 
+    def _given(self, options: dict[str, Any]) -> dict[str, Any]:
+        return super()._given({**options, "setup": None})  # this option does not stand in for `sky_setup`
+
     def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
         jobs.raise_node_failures(run, node_failures())
         if run.journal.verb is None:

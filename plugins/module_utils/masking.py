@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-MASK = "********"
+from .url_masking import MASK, mask_urls
+
 _CREDENTIAL_NAME = re.compile(r"(^|_)(TOKEN|KEY|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$|(^|_)SECRET_", re.IGNORECASE)
 # A shorter guess, such as USE_KEY=1, would blank out half of a log.
 _SHORTEST_GUESS = 6
@@ -33,7 +34,7 @@ class Masker:
     def mask(self, text: str) -> str:
         for secret in self._secrets:
             text = text.replace(secret, MASK)
-        return text
+        return mask_urls(text)
 
     def mask_all(self, data: Any) -> Any:
         """A copy of nested data. Very short secrets are left, as masking them would garble ids and states."""
@@ -41,7 +42,7 @@ class Masker:
             return data
         if isinstance(data, str):
             is_exposed = any(len(each) >= _SHORTEST_GUESS and each in data for each in self._secrets)
-            return self.mask(data) if is_exposed else data
+            return self.mask(data) if is_exposed else mask_urls(data)
         if isinstance(data, Mapping):
             return {key: self.mask_all(value) for key, value in data.items()}
         return [self.mask_all(item) for item in data] if isinstance(data, list | tuple) else data

@@ -16,6 +16,7 @@ from ..module_utils.control.request import Request
 from ..module_utils.control.run import Run
 from ..module_utils.errors import InputError
 from ..module_utils.task.values import is_unset
+from ..module_utils.url_masking import passwords_in
 from .action import SkyAction
 from .inventory_hosts import inventory_reader
 from .plain import plain
@@ -69,6 +70,7 @@ class VerbAction(SkyAction):
             # A token pasted alone into a survey would be taken for a name, and quoted in the error.
             if isinstance(text := given["secrets"], str) and len(text) > 5 and not text.isupper():
                 self.masker.add([text.strip()])
+            self.masker.add(passwords_in(f"{given} proxy://{given['proxy']}"))
             request = Request(given, os.environ, journal.verb, self._awx())
             self.masker.add(request.secrets())
             run = Run(request, journal, self.check_mode, self.say, self.warn, inventory_reader(self))

@@ -19,6 +19,7 @@ from ..task import documents, keys, reader, settings, text
 from ..task.infra import parse_infra
 from ..task.model import Task, TaskFile
 from ..task.overrides import Overrides, apply
+from ..url_masking import passwords_in
 from . import variables
 
 EXAMPLE = Path(__file__).resolve().parents[3] / "playbooks" / "files" / "example" / "task.yaml"
@@ -151,6 +152,7 @@ class Request:
         if any(name in self.values for name in ("task", "envs", "secrets", "env_file")):
             for task in self.tasks:
                 found += [*task.secrets.values(), *credentials_in(task.envs).values()]
+                found += passwords_in(repr(task))
         return list(filter(None, found))
 
     @cached_property

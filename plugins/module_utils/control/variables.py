@@ -31,7 +31,7 @@ def _name(value: Any, where: str) -> str:
     name = _text(value, where)
     if len(name) > 128 or not name.isprintable():
         values.reject(name, where, "one line of at most 128 printable characters")
-    return name
+    return values.without_password(name, where)
 
 
 def _path(value: Any, where: str) -> Path:
@@ -82,15 +82,18 @@ READERS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(("providers", "roles", "paths"), _list),
     **dict.fromkeys(("catalog_mirror", "package_index", "proxy", "python_mirror", "conda_installer"), _text),
     **dict.fromkeys(("wheel_dir", "log_bucket", "task_id", "controller"), _text),
-    **dict.fromkeys(("tail", "log_limit", "workers"), partial(values.whole_number, minimum=0)),
+    **dict.fromkeys(("tail", "log_limit"), partial(values.whole_number, minimum=0)),
+    "workers": partial(values.node_count, minimum=0),
     "apt_mirrors": _mirrors,
     "idle_minutes": values.idle_minutes,
     "wait_for": partial(values.choice, choices=("jobs_and_ssh", "jobs", "none")),
     "max_hours": _hours,
+    "setup": partial(values.choice, choices=("auto", "always", "never")),
     "minimize": partial(values.choice, choices=("cost", "time")),
     "retry_for": partial(values.duration, unit="m"),
     "stopped_age": partial(values.duration, unit="d"),
-    **dict.fromkeys(("apt_timeout", "num_jobs"), partial(values.whole_number, minimum=1)),
+    "apt_timeout": partial(values.whole_number, minimum=1),
+    "num_jobs": values.job_count,
     "priority": values.whole_number,
     "job": _job_ids,
     "ray_options": _words,

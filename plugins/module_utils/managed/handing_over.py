@@ -31,7 +31,7 @@ from . import controller, submission
 
 _TASK_VARIABLES = (
     *("run", "infra", "gpus", "cpus", "memory", "num_nodes", "use_spot", "max_hourly_cost", "git_url", "git_ref"),
-    *("workdir", "minimize", "max_hours", "log_bucket", "ray_options"),
+    *("workdir", "minimize", "max_hours", "log_bucket", "ray_options", "setup"),
 )
 _SECRET_VARIABLES = ("config", *controller.SITE_VARIABLES)  # an index's URL may hold a password
 
@@ -58,7 +58,8 @@ class Parcel:
     def digest(self) -> str:
         """Changes when a pool's workers must be set up anew."""
         tasks = [repr(replace(task, pool_workers=None, origin="")) for task in self.run.request.tasks]
-        return digest_of([tasks, self.commits, [self._entries(each) for each in self.local_sources]])
+        secrets = [dict(task.secrets) for task in self.run.request.tasks if task.secrets]  # `repr` leaves them out
+        return digest_of([tasks, self.commits, [self._entries(each) for each in self.local_sources], *secrets])
 
     def send(self, head: Node) -> str:
         """Returns the submission's folder."""
