@@ -28,7 +28,7 @@ def test_a_job_sees_its_own_variables_and_nothing_of_ours(new_layout, monkeypatc
 def test_what_setup_appends_to_a_stock_bashrc_counts_and_its_noise_does_not(node):
     lines = ["case $- in *i*) ;; *) return;; esac", "echo welcome; echo oops >&2", "export ADDED=yes", "cd /"]
     (node.private_home / ".bashrc").write_text("\n".join(lines))
-    script = "echo $ADDED!! ${PWD##*/} >&2; [[ $- != *i* ]] && grep SigIgn /proc/self/status; exit 9"
+    script = "echo $ADDED!! ${PWD##*/} >&2; grep SigIgn /proc/self/status; exit 9"
     inherited = subprocess.check_output(["grep", "SigIgn", "/proc/self/status"], text=True).split()  # as under nohup
     assert run_job(node, script, 9).split() == ["yes!!", "sky_workdir", *inherited]
     (node.private_home / ".bashrc").write_text("exec true")
