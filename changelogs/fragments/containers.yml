@@ -10,3 +10,7 @@ bugfixes:
     in a folder that the account can write to.
 minor_changes:
   - On Kubernetes, RunPod and Vast, ``image_id`` needs no ``docker:`` prefix.
+  - >-
+    Containers have ``sudo``, ``DEBIAN_FRONTEND=noninteractive``, package lists, and SSH to each other on port 10022, so
+    that ``mpirun`` works. On a machine they also get ``rsync``, ``curl``, ``wget``, ``patch``, ``python`` and ``pip``
+    where the image can install them. A container that an earlier version made gets all but the variable.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import csv
 import io
+import json
 import os
 import re
 import shlex
@@ -13,17 +14,24 @@ from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from ..errors import InputError, SkyError
-from ..waiting import Say, say_nothing
+from ..waiting import Say, say_nothing, wait_for
 from . import container_engine, processes, programs, stages, views
 from .container_engine import Engine
+from .job_environment import SYSTEM_PATH
 from .layout import Layout
 from .profile import Profile
 from .stages import Outcome
 
 STAGE = "container"
+_TOOLS_STAGE = "container-tools"  # see control/containers.py
 HOME = "/root"
 WORKDIR = f"{HOME}/sky_workdir"
 _PRIVATE = "/.skylaunch"
+SSH_FOLDER = f"{_PRIVATE}/ssh"
+_ENGINE_START_SECONDS = 300
+# A container is thrown away, so pip may install into the system's Python.
+_VARIABLES = ("DEBIAN_FRONTEND=noninteractive", "LANG=C.UTF-8", "PIP_BREAK_SYSTEM_PACKAGES=1")
+_START_SSHD = f"[ ! -e {SSH_FOLDER}/start ] || bash {SSH_FOLDER}/start {SSH_FOLDER} || true"
 _IDLE = "trap exit TERM; while :; do sleep 86400 & wait; done"  # as process 1, bash also reaps orphans
 _LINK = f'chmod a+x {HOME}; while [ $# -gt 0 ]; do mkdir -p "${{2%/*}}/" && ln -sfn "$1" "$2" || exit; shift 2; done'
 _GIVE_BACK = 'owner=$(stat -c %u:%g "$1"); find "$@" -xdev ! -user "${owner%:*}" -exec chown -h "$owner" {} +'
@@ -171,6 +179,9 @@ def create_options(layout: Layout, request: ContainerRequest, engine: Engine) ->
     named = {word.partition("=")[0] for word in given}
     options = [option for names, option in defaults.items() if option and named.isdisjoint(names)]
     options += [_mount_option(source, target) for target, source in _mounts_and_links(layout)[0].items()]
+    options += [f"--env={variable}" for variable in _VARIABLES]
+    if engine.is_podman:  # sshd needs them, and Docker grants them unasked
+        options += ["--cap-add=SYS_CHROOT", "--cap-add=AUDIT_WRITE"]
     return [*options, "--security-opt=label=disable", f"--env=HOME={HOME}", *given]
 
 
@@ -178,6 +189,7 @@ def _create(layout: Layout, request: ContainerRequest, engine: Engine) -> dict[s
     # Machines that share an engine may have folders of the same name.
     name = f"skylaunch-{os.urandom(8).hex()}"
     record = {"name": name, "engine": engine.argv, "env": engine.env, "workdir": WORKDIR, "programs": _PRIVATE}
+    stages.forget(layout, _TOOLS_STAGE)
     stages.write_record(layout.container, record)  # first, so that a container is never left unrecorded
     ours = [f"--name={name}", f"--label=skylaunch-node={layout.root}", "--entrypoint=bash"]
     words = ["create", *create_options(layout, request, engine), *ours, request.full_image(), "-c", _IDLE]
@@ -187,13 +199,14 @@ def _create(layout: Layout, request: ContainerRequest, engine: Engine) -> dict[s
     return record
 
 
-def _start(layout: Layout, request: ContainerRequest, engine: Engine, record: dict[str, Any]) -> None:
+def _start(layout: Layout, image: str, engine: Engine, record: dict[str, Any]) -> None:
     name = record["name"]
     if processes.is_alive(record.get("process")):
         engine.run("stop the container", "stop", "--time=2", name)
-    engine.run(f"start {request.image}, which must have bash", "start", name)
+    engine.run(f"start {image}, which must have bash", "start", name)
     links = _mounts_and_links(layout)[1]
-    engine.run("prepare the container", "exec", "--user=0", name, "bash", "-c", _LINK, "bash", *links)
+    script = f"{_LINK}; {_START_SSHD}"
+    engine.run("prepare the container", "exec", "--user=0", name, "bash", "-c", script, "bash", *links)
     pid = engine.run("inspect the container", "container", "inspect", "--format={{.State.Pid}}", name)
     stages.write_record(layout.container, {**record, "process": processes.identity(int(pid))})
 
@@ -219,9 +232,36 @@ def ensure(layout: Layout, request: ContainerRequest, say: Say = say_nothing, ch
             if _remove_container(layout) and "id" in record:
                 notes = ("The container was made anew for its changed image, options or mounts.",)
             record = _create(layout, request, engine)
-        _start(layout, request, engine, record)
+        _start(layout, request.image, engine, record)
         stages.mark_done(layout, STAGE, _state(layout, request))
     return Outcome(True, notes)
+
+
+def revive(layout: Layout) -> None:
+    """Starts the recorded container again, as after a reboot, when the engine's daemon may still be starting."""
+    if not layout.container.exists():
+        return
+    with programs.exclusively(layout.root / "container.lock"):
+        record = stages.read_record(layout.container)
+        if "id" in record and not processes.is_alive(record.get("process")):
+            engine = Engine(record["engine"], record["env"])
+            wait_for(lambda: engine.ask("ps", "--quiet") is not None, engine.argv[-1], _ENGINE_START_SECONDS)
+            _start(layout, "the task's image", engine, record)
+
+
+def way_in(layout: Layout) -> list[str]:
+    """The words that run a command in the container as root, with standard input."""
+    record = stages.read_record(layout.container)
+    return [*record["engine"], "exec", "--interactive", "--user=0", record["name"]]
+
+
+def environment(layout: Layout) -> dict[str, str]:
+    """The variables of the image and of the options, as a job gets them."""
+    record = stages.read_record(layout.container)
+    words = ["container", "inspect", "--format={{json .Config.Env}}", record["name"]]
+    entries = json.loads(Engine(record["engine"], record["env"]).run("inspect the container", *words))
+    found = {"PATH": ":".join(SYSTEM_PATH), **dict(entry.split("=", 1) for entry in entries if "=" in entry)}
+    return {**found, "PATH": f"{found['PATH']}:{_PRIVATE}"}
 
 
 def _give_files_back(layout: Layout, engine: Engine, name: str) -> None:

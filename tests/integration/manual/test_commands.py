@@ -21,7 +21,8 @@ def follow(controller, page):
 
 
 def test_every_example_is_tried_below():
-    assert sorted(path.name for path in (REPOSITORY / "examples").iterdir()) == ["pytorch", "sweep"]
+    """But for mpi, which needs machines: see tests/integration/hosts/test_two_nodes.py."""
+    assert sorted(path.name for path in (REPOSITORY / "examples").iterdir()) == ["mpi", "pytorch", "sweep"]
 
 
 def test_the_quick_start(controller):

@@ -45,6 +45,7 @@ def start_line(spec: Spec, own: OwnKey, commands: Sequence[str] = ()) -> str:
             f'umask 077; printf "%s\\n" "${own.id_variable}" "${own.key_variable}" >{_OWN_FILE}',
             private_file(END_PROGRAM, end),
             # An SSH session does not inherit the image's variables, such as its PATH.
+            "export DEBIAN_FRONTEND=noninteractive",
             f"unset {own.key_variable} HOME PWD OLDPWD SHLVL; export -p >/etc/profile.d/00-skylaunch-image.sh",
             f"command -v curl || {INSTALL.format('curl')}",
             *commands,
