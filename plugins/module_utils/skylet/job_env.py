@@ -10,13 +10,26 @@ from .job_spec import JobSpec
 from .settings import Host, Settings
 from .store import Job
 
+# As SkyPilot spells them. `local` and `inventory` are ours alone.
+_CLOUDS = {
+    name.lower(): name
+    for name in (
+        *("AWS", "Azure", "Cudo", "DO", "Fluidstack", "GCP", "Hyperbolic", "IBM", "Kubernetes", "Lambda", "Nebius"),
+        *("OCI", "RunPod", "Seeweb", "Vast", "vSphere"),
+    )
+}
+
 
 def secrets_of(spec: JobSpec) -> list[str]:
     return [value for value in (*spec.secrets.values(), *credentials_in(spec.envs).values()) if value]
 
 
 def _common(settings: Settings, job: Job, spec: JobSpec, hosts: list[Host], rank: int) -> dict[str, str]:
-    place = {"cloud": settings.cloud, "region": settings.region, "zone": settings.zone}
+    place = {
+        "cloud": _CLOUDS.get(settings.cloud or "", settings.cloud),
+        "region": settings.region,
+        "zone": settings.zone,
+    }
     gpus = str(math.ceil(spec.accelerator_count))
     return {
         **spec.envs,
@@ -26,7 +39,8 @@ def _common(settings: Settings, job: Job, spec: JobSpec, hosts: list[Host], rank
         "SKYPILOT_NODE_IPS": "\n".join(host.ip for host in hosts),
         "SKYPILOT_NUM_GPUS_PER_NODE": gpus,
         "SKYPILOT_SETUP_NUM_GPUS_PER_NODE": gpus,
-        "SKYPILOT_TASK_ID": task_id(settings, job),
+        "SKYPILOT_TASK_ID": job.task_id or spec.envs.get("SKYPILOT_TASK_ID") or task_id(settings, job),
+        "SKYPILOT_USER": job.username,
         "SKYPILOT_INTERNAL_JOB_ID": str(job.id),
         "SKYPILOT_CLUSTER_INFO": json.dumps({"cluster_name": settings.cluster_name, **place}),
     }

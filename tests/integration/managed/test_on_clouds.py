@@ -101,9 +101,9 @@ def test_a_pipeline_passes_data_through_a_bucket_on_the_machines_that_the_optimi
         "jobs_launch", sky_task=[{**step, **shared, "run": run} for step in pipeline], sky_controller="local"
     )
     assert re.findall(r'^\[(\w+)\] \[rank 0\] got (\S+) in .*"cloud": "(\w+)"', done.output, re.MULTILINE) == [
-        ("prepare", "0", "aws"),
-        ("train", "0+", "aws"),
-        ("report", "0++", "gcp"),
+        ("prepare", "0", "AWS"),
+        ("train", "0+", "AWS"),
+        ("report", "0++", "GCP"),
     ]
     assert [step["infra"] for step in done.result["job"]["tasks"]] == [
         step["infra"] for step in done.result["plan"]["tasks"]
