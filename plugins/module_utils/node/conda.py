@@ -8,6 +8,7 @@ import shutil
 from pathlib import Path
 from typing import Mapping
 
+from ..errors import SkyError
 from . import programs
 from .layout import Layout
 from .package_source import PackageSource
@@ -43,6 +44,9 @@ def install(layout: Layout, home: Path, installer: str | None, source: PackageSo
             source.download(installer, download)
         argv = ["bash", str(download) if "://" in installer else installer, "-b", "-p", str(layout.conda)]
         programs.run(argv, "install conda", {**env, "HOME": str(home)}, timeout=1800)
+    except SkyError:
+        shutil.rmtree(layout.conda, ignore_errors=True)  # half a conda would be first on a job's path
+        raise
     finally:
         download.unlink(missing_ok=True)
 

@@ -10,22 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping
 
-from . import processes, views
+from . import conda_on_demand, processes, ray_templates, stages, views
 from .job_environment import SYSTEM_PATH
+from .job_prelude import FIRST, OWN_NAMES, PRELUDE, TEMPLATES
 from .layout import Layout
 from .profile import Profile
-
-# Takes conda's profile script (or nothing) and the job's script. Task files count on ~/.bashrc, most of which only an
-# interactive shell reads. So one reads it, silently, and hands over what it exported; its `cd` or `exit` does no harm.
-PRELUDE = r"""
-ulimit -Sn 1048576 2>/dev/null || ulimit -Sn hard
-if [ -r "$1" ]; then set -a; . "$1"; set +a; fi
-if [ -s ~/.bashrc ] && IFS= read -r -d '' __exported < <("$BASH" --noediting +m +H -i -c '
-    export -f conda __conda_{activate,exe,hashr,reactivate}
-    { export -p; export -f; printf "\0"; } >&8' 8>&1 >/dev/null 2>&1)
-then eval "$__exported" 2>/dev/null; fi
-exec "$BASH" "$2"
-"""
 
 
 @dataclass(frozen=True)
@@ -42,16 +31,16 @@ def _account() -> dict[str, str]:
         return {}
 
 
-def _path(layout: Layout, profile: Profile) -> str:
-    private, conda = str(layout.job_env / "bin"), str(layout.conda / "bin")
-    tools = [str(layout.bin), str(profile.home(layout) / ".local/bin")]
-    machine = profile.environment.get("PATH") or ":".join(SYSTEM_PATH)
-    order = {
-        "private": [private, conda, *tools, machine],
-        "conda": [conda, private, *tools, machine],
-        "machine": [*tools, machine, conda, private],
-    }
-    return ":".join(order[profile.job_python])
+def _conda(layout: Layout, script: Path, workdir: Path) -> tuple[list[str], dict[str, str]]:
+    """What a node without conda adds to the path, and tells the prelude."""
+    if "conda" in stages.finished(layout):
+        return [], {}
+    stand_in, scripts = conda_on_demand.StandIn(layout), conda_on_demand.called_scripts(script, workdir)
+    if conda_on_demand.installs_its_own(scripts) or not stand_in.install.exists():
+        return [], {}
+    was_cut_off = layout.conda.exists()
+    is_due = was_cut_off or conda_on_demand.cannot_wait(scripts)
+    return [str(stand_in.bin)], {FIRST: str(stand_in.install)} if is_due else {}
 
 
 def command(layout: Layout, script_path: str | Path, env: Mapping[str, str]) -> Command:
@@ -60,6 +49,9 @@ def command(layout: Layout, script_path: str | Path, env: Mapping[str, str]) -> 
     workdir = profile.workdir(layout)
     workdir.mkdir(parents=True, exist_ok=True)
     job = {"PYTHONUNBUFFERED": "1", **env, processes.MARKER: str(layout.root)}
+    ray_templates.offer_token(layout)
+    own_names = " ".join(name for name in job if name.isascii() and name.isidentifier())
+    job.update({OWN_NAMES: own_names, TEMPLATES: str(ray_templates.folder(layout))})
     if layout.container.exists():
         # The variables travel in the environment and then by standard input; see container_entry.py.
         entry = os.path.join(os.path.dirname(__file__), "container_entry.py")
@@ -68,7 +60,9 @@ def command(layout: Layout, script_path: str | Path, env: Mapping[str, str]) -> 
         markers = {name: value for name, value in job.items() if name.startswith("SKYLAUNCH_")}
         return Command(argv, {**packed, **markers}, str(workdir))
     bash = shutil.which("bash", path=":".join(SYSTEM_PATH)) or "bash"
-    machine = {**profile.environment, **_account(), "SHELL": bash, "PATH": _path(layout, profile)}
+    last_on_path, for_conda = _conda(layout, Path(script_path), workdir)
+    path = ":".join([profile.path(layout), *last_on_path])
+    machine = {**profile.environment, **_account(), **for_conda, "SHELL": bash, "PATH": path}
     shell = [bash, "--norc", "-c", PRELUDE, "bash", str(layout.conda / "etc/profile.d/conda.sh"), str(script_path)]
     home = {"HOME": str(profile.home(layout)), "PWD": str(workdir)}
     return Command([*views.wrapper(layout, profile), *shell], {**machine, **home, **job}, str(workdir))

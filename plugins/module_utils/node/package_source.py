@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import base64
-import configparser
 import hashlib
 import html
 import http.client
-import json
 import os
 import re
 import shutil
@@ -21,9 +19,8 @@ from urllib.parse import unquote, urldefrag, urljoin, urlsplit, urlunsplit
 
 from ..errors import SkyError
 from ..waiting import retry
-from . import pins
+from . import package_settings, pins
 from .programs import without_credentials
-from .stages import write_private
 
 PYPI = "https://pypi.org/simple"
 _SILENCE_SECONDS = 30
@@ -36,14 +33,8 @@ def _may_pass(error: Exception) -> bool:
 
 
 def _machine_index() -> str | None:
-    """An index that the machine's owner has set for pip, which uv would not notice."""
-    settings = configparser.ConfigParser(interpolation=None, strict=False)
-    try:
-        settings.read(["/etc/pip.conf", *map(os.path.expanduser, ["~/.pip/pip.conf", "~/.config/pip/pip.conf"])])
-    except (configparser.Error, UnicodeError):
-        settings.clear()
-    named = (os.environ.get(name) for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL"))
-    return next(filter(None, named), None) or settings.get("global", "index-url", fallback=None)
+    for_uv = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
+    return for_uv or package_settings.machine_options(os.environ).get("index-url")
 
 
 @dataclass(frozen=True)
@@ -67,17 +58,6 @@ class PackageSource:
     def uv_options(self) -> list[str]:
         """Addresses may hold passwords, so those go in the environment and not here."""
         return ["--no-index"] * self.offline + ([f"--find-links={self.wheel_dir}"] if self.wheel_dir else [])
-
-    def write_settings(self, folder: Path) -> None:
-        """The same source for a job's pip and uv, which look here when XDG_CONFIG_DIRS names the folder."""
-        wheels = Path(self.wheel_dir).absolute().as_uri() if self.wheel_dir else None
-        pip = {"index-url": self.index_url, "find-links": wheels, "proxy": self.proxy, "no-index": self.offline}
-        if self.index_url and self.index_url.startswith("http:"):
-            pip["trusted-host"] = urlsplit(self.index_url).hostname
-        uv = {"index-url": self.index_url, "find-links": wheels and [wheels], "no-index": self.offline}
-        uv.update({"http-proxy": self.proxy, "https-proxy": self.proxy})
-        write_private(folder / "pip/pip.conf", "[global]\n" + "".join(f"{k} = {v}\n" for k, v in pip.items() if v))
-        write_private(folder / "uv/uv.toml", "".join(f"{k} = {json.dumps(v)}\n" for k, v in uv.items() if v))
 
     def download(self, url: str, target: Path) -> str:
         """Returns the address that answered, after redirects."""

@@ -6,6 +6,7 @@ import json
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 
+from .job_environment import SYSTEM_PATH
 from .layout import Layout
 from .stages import read_record, write_private
 
@@ -24,6 +25,18 @@ class Profile:
 
     def workdir(self, layout: Layout) -> Path:
         return self.home(layout) / "sky_workdir"
+
+    def path(self, layout: Layout) -> str:
+        """A job's PATH."""
+        private, conda = str(layout.job_env / "bin"), str(layout.conda / "bin")
+        tools = [str(layout.bin), str(self.home(layout) / ".local/bin")]
+        machine = self.environment.get("PATH") or ":".join(SYSTEM_PATH)
+        order = {
+            "private": [private, conda, *tools, machine],
+            "conda": [conda, private, *tools, machine],
+            "machine": [*tools, machine, conda, private],
+        }
+        return ":".join(order[self.job_python])
 
     def save(self, layout: Layout) -> None:
         write_private(layout.profile, json.dumps({"format": FORMAT, **asdict(self)}))

@@ -15,14 +15,16 @@ from typing import Any, Callable, Sequence
 
 from ..errors import InputError, SkyError
 from ..waiting import Say, say_nothing
-from . import interpreter_facts, job_environment, pins, processes, programs, stages
+from . import interpreter_facts, job_environment, job_tools, pins, processes, programs, stages
 from .layout import Layout
 from .profile import Profile
 from .stages import Outcome
 
 STAGE = "runtime"
 PYTHON_VERSIONS = ("3.11", "3.12", "3.13", "3.14")  # those that the pinned packages have wheels for
+_OLDEST_FOR_JOBS = "3.10"
 _INSTALL_SECONDS = 1800
+_NOT_FOR_INSTALLERS = ("UV_", "PYTHON", "VIRTUAL_", "BASH_FUNC_")
 _PIP_SCRIPT = '#!/bin/sh\nexec "$(dirname "$0")/python" -m pip "$@"\n'
 
 
@@ -77,11 +79,15 @@ def _digest(request: RuntimeRequest) -> str:
     return stages.digest_of([inputs, pins.RUNTIME_PACKAGES, pins.UV, pins.PIP])
 
 
-def is_current(layout: Layout, request: RuntimeRequest) -> bool:
+def _is_installed(layout: Layout, request: RuntimeRequest) -> bool:
     done = stages.finished(layout)
     needed = (layout.python, layout.bin / "uv", layout.job_env / "bin/python", Profile.load(layout).workdir(layout))
     has_conda = "conda" in done or not request.conda
     return done.get(STAGE) == _digest(request) and has_conda and all(path.exists() for path in needed)
+
+
+def is_current(layout: Layout, request: RuntimeRequest) -> bool:
+    return _is_installed(layout, request) and job_tools.is_current(layout, asdict(request))
 
 
 def _write_program(path: Path, text: str) -> None:
@@ -97,7 +103,7 @@ class _Installer:
         self.source = PackageSource(request.index_url, request.proxy, request.wheel_dir)
         self.home = Profile(request.own_machine).home(layout)
         self.env = {
-            **{name: value for name, value in os.environ.items() if not name.startswith(("UV_", "PYTHON", "VIRTUAL_"))},
+            **{name: value for name, value in os.environ.items() if not name.startswith(_NOT_FOR_INSTALLERS)},
             **self.source.proxy_variables(),
             "UV_DEFAULT_INDEX": self.source.index,
             "UV_CACHE_DIR": str(self.home / ".cache/uv"),
@@ -133,12 +139,12 @@ class _Installer:
         record = {"python": version, "version_file": os.path.join(ray, "_version.py")}
         stages.write_record(self.layout.runtime / "ray.json", record)
 
-    def _job_env(self, version: str, add_pip: Callable[[], object]) -> None:
+    def _job_env(self, version: str, python: str | Path, add_pip: Callable[[], object]) -> None:
         """It holds what `setup` installed, so it is kept while it works."""
 
         def make() -> None:
             stages.forget(self.layout, "setup")
-            self._new_environment(self.layout.job_env, self.request.borrowed_python or self.layout.python)
+            self._new_environment(self.layout.job_env, python)
             add_pip()
 
         self._step("job-env", version, self.layout.job_env / "bin/python", make)
@@ -163,7 +169,7 @@ class _Installer:
             (self.layout.bin / program.name).unlink(missing_ok=True)
             (self.layout.bin / program.name).symlink_to(program)
         self._record(facts["version"], facts["ray"])
-        self._job_env(facts["version"], lambda: self._copy_pip(Path(facts["pip"])))
+        self._job_env(facts["version"], python, lambda: self._copy_pip(Path(facts["pip"])))
         return facts["environment"]
 
     def download(self) -> None:
@@ -174,15 +180,24 @@ class _Installer:
         self._step("python", version, layout.python, lambda: self._new_environment(layout.runtime, version))
         self._install(layout.runtime, *pins.RUNTIME_PACKAGES, *self.request.extra_packages)
         self._record(version, layout.runtime / f"lib/python{version}/site-packages/ray")
-        self._job_env(version, lambda: self._install(layout.job_env, pins.PIP))
+        python, pip = self._base_for_jobs(version)
+        self._job_env(version, python, lambda: self._install(layout.job_env, pip))
+
+    def _base_for_jobs(self, version: str) -> tuple[str | Path, str]:
+        """The machine's Python, for the packages that it has, and a pip for it. Own hosts must agree on a version."""
+        with contextlib.suppress(SkyError):
+            python = shutil.which("python3") or "python3"
+            found = facts_about(python)["version"]
+            if found == version or (not self.request.own_machine and found in PYTHON_VERSIONS):
+                return python, pins.PIP
+            if found == _OLDEST_FOR_JOBS and not self.request.own_machine and not self.source.offline:
+                return python, "pip"
+        return self.layout.python, pins.PIP
 
     def _job_environment(self, borrowed: str | None) -> dict[str, str]:
         own_machine = self.request.own_machine
         machine = os.environ if own_machine else job_environment.with_login(os.environ)
         environment = job_environment.inherited(machine, own_machine, borrowed)
-        if self.request.index_url or self.request.proxy or self.request.wheel_dir:
-            self.source.write_settings(self.layout.root / "settings")
-            environment["XDG_CONFIG_DIRS"] = f"{self.layout.root / 'settings'}:/etc/xdg"
         if "@" not in (self.request.proxy or ""):  # a job's `env` would print the password
             environment.update(self.source.proxy_variables())
         return environment
@@ -197,18 +212,20 @@ class _Installer:
                 return "machine"
         return "conda" if self.request.conda else "private"
 
-    def _conda(self, path: str) -> None:
+    def conda(self, path: str) -> None:
         from . import conda
 
         if self.request.own_machine or self.request.conda_installer or not conda.adopt(self.layout, path):
             self.say("Installing conda")
             conda.install(self.layout, self.home, self.request.conda_installer, self.source, self.env)
         conda.link_from_home(self.layout, self.home)
+        (self.layout.job_env / "bin/activate").unlink(missing_ok=True)  # `source activate NAME` means conda's
         stages.mark_done(self.layout, "conda", "installed")
 
     def run(self) -> None:
         layout, request = self.layout, self.request
         stages.forget(layout, STAGE)
+        stages.forget(layout, job_tools.STAGE)
         for folder in layout.bin, layout.root / "tmp", Profile(request.own_machine).workdir(layout):
             folder.mkdir(parents=True, exist_ok=True)
         borrowed = None
@@ -218,7 +235,7 @@ class _Installer:
             self.download()
         environment = self._job_environment(borrowed)
         if request.conda and "conda" not in stages.finished(layout):
-            self._conda(environment["PATH"])
+            self.conda(environment["PATH"])
         Profile(request.own_machine, environment, self._job_python(environment["PATH"])).save(layout)
         stages.mark_done(layout, STAGE, _digest(request))
 
@@ -232,5 +249,14 @@ def ensure(layout: Layout, request: RuntimeRequest, say: Say = say_nothing, chec
     with programs.exclusively(layout.root / "runtime.lock"):
         if is_current(layout, request):
             return Outcome(False)
-        _Installer(layout, request, say).run()
+        if not _is_installed(layout, request):
+            _Installer(layout, request, say).run()
+        job_tools.install(layout, asdict(request))
     return Outcome(True)
+
+
+def add_conda(layout: Layout, request: RuntimeRequest, say: Say) -> None:
+    """To a runtime that is in use. The job's `python` stays what it is."""
+    with programs.exclusively(layout.root / "runtime.lock"):
+        if "conda" not in stages.finished(layout):
+            _Installer(layout, request, say).conda(Profile.load(layout).environment["PATH"])

@@ -1,0 +1,77 @@
+"""The small files around a job's Python: package settings, conda's stand-in, Ray's templates and the login.
+
+A stage apart from the runtime, so that a node made by an earlier version gains them and installs nothing again.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Mapping
+
+from . import login, package_settings, ray_templates, stages
+from .conda_on_demand import StandIn
+from .layout import Layout
+from .profile import Profile
+
+STAGE = "job-tools"
+
+
+def _profile(layout: Layout) -> Profile:
+    profile = Profile.load(layout)
+    settings = {"XDG_CONFIG_DIRS": f"{layout.root / 'settings'}:/etc/xdg"}
+    return replace(profile, environment={**profile.environment, **settings})
+
+
+def _files(layout: Layout, profile: Profile, request: Mapping[str, Any]) -> dict[Path, str]:
+    environ = {**os.environ, **profile.environment}
+    packages = package_settings.files(request["index_url"], request["proxy"], request["wheel_dir"], environ)
+    return {
+        **{layout.root / "settings" / name: text for name, text in packages.items()},
+        **{ray_templates.folder(layout) / name: text for name, text in ray_templates.SCRIPTS.items()},
+        **StandIn(layout).files(),
+        **login.files(layout, profile),
+    }
+
+
+def _for_conda(request: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: request[name] for name in ("own_machine", "index_url", "proxy", "conda_installer")}
+
+
+def _digest(files: Mapping[Path, str]) -> str:
+    return stages.digest_of({str(path): text for path, text in files.items()})
+
+
+def is_current(layout: Layout, request: Mapping[str, Any]) -> bool:
+    """`request` has the fields of a `RuntimeRequest`."""
+    done = stages.finished(layout)
+    can_get_conda = "conda" in done or stages.read_record(StandIn(layout).request).get("request") == _for_conda(request)
+    return can_get_conda and done.get(STAGE) == _digest(_files(layout, _profile(layout), request))
+
+
+def _show_system_packages(layout: Layout) -> None:
+    """pip allows --user only in such an environment."""
+    path = layout.job_env / "pyvenv.cfg"
+    text = re.sub(r"(?m)^(include-system-site-packages = ).*", r"\1true", path.read_text(encoding="utf-8"))
+    stages.replace_file(path, text.encode(), 0o644)
+
+
+def install(layout: Layout, request: Mapping[str, Any]) -> None:
+    profile = _profile(layout)
+    files = _files(layout, profile, request)
+    stages.forget(layout, STAGE)
+    layout.jobs.mkdir(mode=0o700, exist_ok=True)
+    (layout.root / "settings" / package_settings.UV).unlink(missing_ok=True)
+    for path, text in files.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        stages.replace_file(path, os.fsencode(text), 0o755 if text.startswith("#!") else 0o600)
+    stages.write_record(StandIn(layout).request, {"request": _for_conda(request)})
+    profile.save(layout)
+    _show_system_packages(layout)
+    if not profile.own_machine:
+        with contextlib.suppress(PermissionError):  # an image's home may be read-only in part; jobs don't need this
+            login.hook_into_home(layout, profile.home(layout))
+    stages.mark_done(layout, STAGE, _digest(files))
