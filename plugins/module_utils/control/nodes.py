@@ -14,6 +14,7 @@ from ..cluster.identity import short_hash
 from ..cluster.model import Machine, SshAccess
 from ..errors import SkyError, WaitTimeoutError
 from ..node.layout import default_root
+from ..node.login import PROGRAM as LOGIN_PROGRAM
 from ..node.stages import write_private
 from ..remote.agent import RUNTIME_PYTHON, Agent, NoPythonError
 from ..remote.channel import ConnectionLostError
@@ -153,10 +154,13 @@ class Node:
         return "\n".join([f"Host {' '.join(names)}", *lines, ""])
 
     def login_command(self) -> str:
+        """The user's own ~/.bashrc is not ours to change, so there a program of ours opens the job's shell."""
+        program = shlex.quote(f"{self.facts['root']}/{LOGIN_PROGRAM}")
         if isinstance(self.access, SshAccess):
-            return shlex.join(["ssh", "-F", str(self.run.cache.ssh_config), *self.access.options, self.name])
+            target = ["-t", self.name, program] if self.own_machine else [self.name]
+            return shlex.join(["ssh", "-F", str(self.run.cache.ssh_config), *self.access.options, *target])
         if self.channel.is_local:
-            return f"cd {shlex.quote(self.facts['home'] + '/sky_workdir')}"
+            return program
         return shlex.join([*self.channel.prefix, "bash", "-i"])
 
     @property
