@@ -10,7 +10,8 @@ version_added: 0.1.0
 description:
 - Ends clusters that are past their lifetime, of every owner, and deletes resources that have been without a cluster
   for an hour. An expired cluster that can stop keeps its disks.
-- In check mode it lists them.
+- Logs in to rented machines that can't end themselves, and applies their idle rule and the rule for forgotten machines.
+- O(cluster), O(owner) and O(infra) narrow it. In check mode it lists what it would end.
 author: The Skylaunch maintainers (@skylaunch)
 extends_documentation_fragment:
 - skylaunch.cluster.request
@@ -20,6 +21,11 @@ options:
     description:
     - Also delete clusters that have been stopped for this long, in days or as V(12h).
     - When it is not given, the variable C(sky_stopped_age) is used.
+    type: raw
+  timer_minutes:
+    description:
+    - Also have cron run the playbook C(reap) this often, from 1 to 60, with the same scope. V(-1) removes the timer.
+    - When it is not given, the variable C(sky_timer_minutes) is used.
     type: raw
 """
 
@@ -35,4 +41,8 @@ reaped:
   returned: success
   type: list
   elements: dict
+unchecked:
+  description: The clusters that may be unable to end themselves and could not be logged in to, each with the reason.
+  returned: success
+  type: dict
 """

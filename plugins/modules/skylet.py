@@ -87,6 +87,9 @@ options:
       has_watchdog:
         description: Send heartbeats to each machine's watchdog, and use it when O(settings.end_command) keeps failing.
         type: bool
+      ended_from_outside:
+        description: Whether the machines are unable to end their bill, so that the idle rule is left to C(reap).
+        type: bool
       watch_logins:
         description: Whether an SSH login on the head can hold the idle rule back. V(true) if absent.
         type: bool
@@ -165,7 +168,7 @@ HOST = {
 }
 SETTINGS = {
     **{name: {"type": "str"} for name in ("cluster_name", "cloud", "region", "zone")},
-    **{name: {"type": "bool"} for name in ("has_watchdog", "watch_logins", "down_on_expiry")},
+    **{name: {"type": "bool"} for name in ("has_watchdog", "ended_from_outside", "watch_logins", "down_on_expiry")},
     "format": {"type": "int"},
     "nodes": {"type": "list", "elements": "dict", "options": HOST},
     "tcp_port": {"type": "int"},

@@ -102,6 +102,10 @@ class Provider(ABC):
         """Whether machines made from `spec` will be able to stop their own bill."""
         return self.about.capabilities.self_stop
 
+    def needs_reap(self, machine: Machine) -> bool:
+        """Whether the machine may be unable to stop its own bill, so that `reap` must apply the rules to it."""
+        return self.about.capabilities.rented and not self.about.capabilities.self_stop
+
     def why_not_stop(self, machine: Machine) -> str | None:
         """Why this machine can't be stopped and started again, or None if it can."""
         return None if self.about.capabilities.stop else f"{self.about.title} can't stop a machine"

@@ -36,8 +36,14 @@ def _set_idle_rule(run: Run, head: Node) -> bool:
         )
     rule = rules.OFF if rule.idle_minutes < 0 else replace(rule, wait_for=request.get("wait_for", rule.wait_for))
     if rule not in (rules.OFF, standing):
-        if head.provider.node_settings(head.machine) is None and not (capabilities.self_stop and capabilities.rented):
-            raise InputError(f"The machines of {head.provider.about.title} can't end themselves when idle. Use down.")
+        if head.provider.node_settings(head.machine) is None:
+            title = head.provider.about.title
+            if not capabilities.rented:
+                raise InputError(f"The machines of {title} can't end themselves when idle. Use down.")
+            if head.provider.needs_reap(head.machine):
+                run.warn(
+                    f"These machines of {title} can't end themselves. The rule holds only while reap is on a timer."
+                )
         if not rule.down and (reason := head.provider.why_not_stop(head.machine)):
             raise InputError(
                 f"This cluster can't stop: {reason.rstrip('.')}. Add -e sky_down=true to have it deleted when idle."

@@ -230,6 +230,7 @@ class _Preparation:
             tcp_port=self.run.request.get("skylet_port"),
             end_command=None if self.end_settings is None else list(END_COMMAND),
             has_watchdog=has_watchdog,
+            ended_from_outside=self.end_settings is None and head.provider.needs_reap(head.machine),
             watch_logins=not head.own_machine,
             expires_at=None if has_watchdog else head.machine.expires_at,
             down_on_expiry=head.provider.why_not_stop(head.machine) is not None,

@@ -1,126 +1,146 @@
-"""Ends what nobody came back for: clusters past their lifetime, and resources that have lost their cluster."""
+"""Ends what nobody came back for: clusters that are overdue, and resources that have lost their cluster."""
 
 from __future__ import annotations
 
+import contextlib
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..cluster.fleet import status_of
-from ..cluster.model import Leftover, Machine
-from ..cluster.provider import Provider
+from ..cluster.model import Machine
+from ..cluster.provider import About, Provider
+from ..cluster.reaping import Action, Scope, are_abandoned, gentlest_end, ruling
 from ..cluster.teardown import StillBillingError, ensure_absent, ensure_stopped
+from ..errors import SkyError
 from ..parallel import outcomes
 from ..plan.columns import render
-from . import locate
+from ..plan.offer import Place
+from ..task.infra import parse_infra
+from . import locate, reap_visit
 from .cache import ClusterCache
 from .describe import describe_cluster
 from .overview import by_cluster
 from .run import Run
 
-# A launch makes its network before its machines, and must not have it reaped in between.
-ORPHAN_SECONDS = 3600
+_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Case:
     provider: Provider
     key: str
     name: str
-    action: str  # "delete", "stop" or "cancel"
-    reason: str
+    near: Place | None
+    action: Action | None  # None until a visit has decided
+    reason: str = ""
+    machines: list[Machine] = field(default_factory=list)
+
+
+class _UnvisitedError(SkyError):
+    """A cluster whose state is unknown may be at work, so it stays."""
 
 
 def reap(run: Run) -> list[dict[str, Any]]:
-    answers = locate.ask(run, run.usable, lambda provider: _judge(provider, run.request.get("stopped_age")))
-    verdicts = [verdict for found in answers.by_provider.values() for verdict in found]
-    results = (
-        [None] * len(verdicts) if run.check_mode else outcomes(lambda verdict: _carry_out(run, verdict), verdicts, 8)
-    )
+    scope, providers = scope_of(run)
+    run.say(f"Reaping {scope.in_words([about.name for about in providers])}.")
+    answers = locate.ask(run, providers, lambda provider: _cases(provider, scope, run.request.get("stopped_age")))
+    cases = [case for found in answers.by_provider.values() for case in found]
+    results = list(zip(cases, outcomes(lambda case: _settle(run, case), cases, _AT_ONCE), strict=True))
     reaped = [
-        {"name": each.name, "provider": each.provider.about.name, "action": each.action, "reason": each.reason}
-        for each, result in zip(verdicts, results, strict=True)
-        if result is None
+        {"name": done.name, "provider": done.provider.about.name, "action": done.action, "reason": done.reason}
+        for _case, done in results
+        if isinstance(done, Case)
     ]
-    run.journal.result["reaped"] = reaped
+    unchecked = {case.name: str(error) for case, error in results if isinstance(error, _UnvisitedError)}
+    run.journal.result |= {"reaped": reaped, "unchecked": unchecked}
     run.differences += ["- {name} on {provider} ({action})".format(**row) for row in reaped]
-    run.say(
-        render(("NAME", "PROVIDER", "ACTION", "REASON"), [tuple(row.values()) for row in reaped])
-        if reaped
-        else "Nothing to reap."
-    )
-    failures = [f"{each.name}: {result}" for each, result in zip(verdicts, results, strict=True) if result is not None]
-    if failures or answers.failures:
-        raise StillBillingError(
-            "\n".join(filter(None, ["Not everything could be reaped.", *failures, answers.trouble]))
+    table = render(("NAME", "PROVIDER", "ACTION", "REASON"), [tuple(row.values()) for row in reaped])
+    run.say(table if reaped else "Nothing was reaped." if unchecked or answers.failures else "Nothing to reap.")
+    for name, why in unchecked.items():
+        run.warn(
+            f"{name} may be unable to end itself, and goes on billing: reap could not see whether it is idle. "
+            f"Give reap the key that launched it, with sky_ssh_key. {why}"
         )
+    failures = [
+        f"{case.name}: {error}"
+        for case, error in results
+        if isinstance(error, Exception) and not isinstance(error, _UnvisitedError)
+    ]
+    if failures or answers.failures:
+        lines = ["Not everything could be reaped.", *failures, answers.trouble]
+        raise StillBillingError("\n".join(filter(None, lines)))
     return reaped
 
 
-def _judge(provider: Provider, stopped_age: float | None) -> list[Verdict]:
+def scope_of(run: Run) -> tuple[Scope, list[About]]:
+    """Only a `sky_owner` that is given narrows it: without one, `reap` is for every owner."""
+    request = run.request
+    infra = parse_infra(request.get("infra", "*"), "sky_infra")
+    name = request.cluster.name if request.names_a_cluster else None
+    providers = [about for about in run.usable if infra.provider in (None, about.name)]
+    return Scope(name, request.get("owner"), infra.region, infra.zone), providers
+
+
+def _cases(provider: Provider, scope: Scope, stopped_age: float | None) -> list[Case]:
     now = time.time()
     # Leftovers first: a launch that is under way then shows its machines in the later listing.
-    leftovers = provider.leftovers()
-    clusters = by_cluster(provider.machines())
+    leftovers = [item for item in provider.leftovers() if scope.has_key(item.key)]
+    listed = [machine for machine in provider.machines() if scope.has_key(machine.key)]
     overdue = {item.key for item in leftovers if item.expires_at and item.expires_at <= now}
-    verdicts = []
-    for machines in clusters:
-        if ruling := _rule_on(provider, machines, now, stopped_age):
-            verdicts.append(Verdict(provider, machines[0].key, describe_cluster(machines)["name"], *ruling))
-        elif (key := machines[0].key) in overdue:
-            name = describe_cluster(machines)["name"]
-            verdicts.append(Verdict(provider, key, name, "cancel", "its request for more machines is overdue"))
-    for key in sorted({item.key for item in leftovers} - {machines[0].key for machines in clusters}):
+    cases = []
+    for machines in by_cluster(machine for machine in listed if scope.has_place(machine.place)):
+        first = machines[0]
+        case = Case(
+            provider,
+            first.key,
+            describe_cluster(machines)["name"],
+            first.place if scope.region or scope.zone else None,
+            None,
+        )
+        if found := ruling(provider, machines, now, stopped_age):
+            cases.append(replace(case, action=found[0], reason=found[1]))
+        elif first.key in overdue:
+            cases.append(replace(case, action="cancel", reason="its request for more machines is overdue"))
+        elif any(machine.state == "running" and provider.needs_reap(machine) for machine in machines):
+            cases.append(replace(case, machines=machines))
+    for key in sorted({item.key for item in leftovers} - {machine.key for machine in listed}):
         items = [item for item in leftovers if item.key == key]
-        if _are_abandoned(items, now):
-            verdicts.append(
-                Verdict(
-                    provider,
-                    key,
-                    key,
-                    "delete",
-                    "left without a cluster: " + ", ".join(sorted({item.kind for item in items})),
-                )
-            )
-    return verdicts
+        here = [item for item in items if scope.has_place(item.place)]
+        if here and are_abandoned(items, now):
+            reason = "left without a cluster: " + ", ".join(sorted({item.kind for item in here}))
+            cases.append(Case(provider, key, key, here[0].place if scope.region else None, "delete", reason))
+    return cases
 
 
-def _rule_on(
-    provider: Provider, machines: list[Machine], now: float, stopped_age: float | None
-) -> tuple[str, str] | None:
-    if status_of(machines) == "STOPPED" and not provider.about.capabilities.stopped_still_bills:
-        since = max(each.stopped_at or now for each in machines)  # not knowing since when must not cost a disk
-        return (
-            ("delete", "stopped for longer than sky_stopped_age")
-            if stopped_age is not None and now - since >= stopped_age
-            else None
-        )
-    awake = [each for each in machines if each.state != "stopped"] or machines
-    if any(each.expires_at and each.expires_at <= now for each in awake):
-        keeps_disks = all(provider.why_not_stop(each) is None for each in machines) and any(
-            each.state != "failed" for each in awake
-        )
-        return (
-            "stop" if keeps_disks and not provider.about.capabilities.stopped_still_bills else "delete",
-            "its lifetime is over",
-        )
-    if all(each.state == "failed" for each in machines):
-        return "delete", "none of its machines can run again"
-    return None
+def _settle(run: Run, case: Case) -> Case | None:
+    """Returns what was done, or would be."""
+    if case.action:
+        return _carry_out(run, case)
+    with contextlib.ExitStack() as stack:
+        running = [machine for machine in case.machines if machine.state == "running"]
+        try:
+            found = stack.enter_context(reap_visit.overdue(run, running))
+        except SkyError as error:
+            raise _UnvisitedError(str(error)) from error
+        if not found:
+            return None
+        action = "delete" if found == "down" else gentlest_end(case.provider, case.machines)
+        reason = "nothing has looked after it for an hour" if found == "forgotten" else "its idle rule is due"
+        return _carry_out(run, replace(case, action=action, reason=reason))
 
 
-def _are_abandoned(items: list[Leftover], now: float) -> bool:
-    if deadlines := [item.expires_at for item in items if item.expires_at]:
-        return max(deadlines) <= now
-    return now - max(item.created_at or 0 for item in items) >= ORPHAN_SECONDS
-
-
-def _carry_out(run: Run, verdict: Verdict) -> None:
-    if verdict.action == "cancel":
-        verdict.provider.cancel_requests(verdict.key)
-        return
-    if verdict.action == "stop":
-        ensure_stopped(verdict.provider, verdict.key)
-        return
-    ensure_absent(verdict.provider, verdict.key)
-    ClusterCache(run.request.home, verdict.key).forget()
+def _carry_out(run: Run, case: Case) -> Case:
+    if run.check_mode:
+        return case
+    cache = ClusterCache(run.request.home, case.key)
+    if case.action == "cancel":
+        case.provider.cancel_requests(case.key, case.near)
+    elif case.action == "stop":
+        ensure_stopped(case.provider, case.key, case.near)
+    else:
+        ensure_absent(case.provider, case.key, case.near)
+        # What is remembered may be a cluster of the same name in another place.
+        place = cache.place
+        if not place or (place.provider == case.provider.about.name and (case.near or place).region == place.region):
+            cache.forget()
+    return case

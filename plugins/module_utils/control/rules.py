@@ -69,7 +69,12 @@ def in_words(
     )
     if capabilities.rented and ends_itself:
         lines.append(f"Watchdog: a machine that nothing has looked after for an hour is {ending}.")
-    elif not ends_itself and (capabilities.rented or hours or rule != OFF):
+    elif capabilities.rented:
+        lines.append(
+            "These machines can't end themselves, so the rules above hold only while reap runs on a timer: "
+            "ansible-playbook skylaunch.cluster.reap -e sky_timer_minutes=15"
+        )
+    elif not ends_itself and (hours or rule != OFF):
         lines.append(
             "These machines can't end themselves without your own API key, which stays off them. "
             "Only down, a followed sky_down, and reap (for the lifetime) end them: put reap on a schedule."

@@ -65,6 +65,10 @@ def _hours(value: Any, where: str) -> float:
     return hours or values.reject(value, where, "above 0, or -1 for no limit")
 
 
+def _timer_minutes(value: Any, where: str) -> int:
+    return values.whole_number(value, where, -1, 60) or values.reject(value, where, "from 1 to 60, or -1 for no timer")
+
+
 def _job_ids(value: Any, where: str) -> list[int]:
     return [values.whole_number(item, where, 0, 2**62) for item in _list(value, where)]
 
@@ -94,6 +98,7 @@ READERS: dict[str, Callable[[Any, str], Any]] = {
     "stopped_age": partial(values.duration, unit="d"),
     "apt_timeout": partial(values.whole_number, minimum=1),
     "num_jobs": values.job_count,
+    "timer_minutes": _timer_minutes,
     "priority": values.whole_number,
     "job": _job_ids,
     "ray_options": _words,

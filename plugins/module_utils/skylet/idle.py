@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
 import os
 import time
 from collections.abc import Callable
-from pathlib import Path
 
-from ..node import holds, processes
+from ..node import holds
+from ..node.logins import logins
 from . import store
 from .context import Context
 from .log_reading import LogReader
@@ -20,23 +19,6 @@ log = logging.getLogger(__name__)
 # An old rule of 0 minutes must not end a cluster that has just come up, or cut off a follower of the last skylet.
 START_GRACE_SECONDS = 30.0
 _LOGIN_CHECK_SECONDS = 10.0
-
-
-def _name(pid: int) -> str:
-    with contextlib.suppress(OSError):
-        return Path(f"/proc/{pid}/comm").read_text(errors="replace")
-    return ""
-
-
-def logins() -> list[int]:
-    """The children of sshd that have a terminal. A connection that is merely kept open, as Ansible's are, has none."""
-    found = []
-    for pid, parent in processes.parents().items():
-        if _name(parent).startswith("sshd"):
-            with contextlib.suppress(OSError, IndexError):
-                if int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[4]):
-                    found.append(pid)
-    return found
 
 
 class IdleWatch:
@@ -77,7 +59,7 @@ class IdleWatch:
         """Returns `stop` or `down` if the ending has now begun."""
         settings = self._context.settings
         self._scheduler.expire_unqueued()
-        if not settings.end_command and not settings.has_watchdog:
+        if settings.ended_from_outside or not (settings.end_command or settings.has_watchdog):
             return None
         if settings.expires_at is not None and time.time() >= settings.expires_at:
             return self._expire()

@@ -28,6 +28,7 @@ class Settings:
     tcp_port: int | None = None  # also listen on loopback, where every user of the machine can reach it
     end_command: list[str] | None = None  # ends the cluster, given `stop` or `down` as one more word
     has_watchdog: bool = False
+    ended_from_outside: bool = False  # nothing here can end the bill, so `reap` applies the rules
     watch_logins: bool = True  # False where a login says nothing about the cluster, as on the user's own machine
     expires_at: float | None = None  # seconds since the epoch
     down_on_expiry: bool = False

@@ -11,9 +11,10 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer impor
 from tests.fakes import cloud_init
 from tests.fakes.common.cloud import API_KEY, FakeCloud
 from tests.fakes.common.server import Refusal, route
-from tests.fakes.ibm import sdk
+from tests.fakes.ibm import iam_sdk, sdk
 
 PROFILE = "Profile-9fd84246-7df4-4667-94e4-8ecde51d5ac5"
+ACCOUNT = "7e522a19eb77477e88e96a600c44fb22"
 SIGNING_KEY = "what-the-fake-signs-its-tokens-with"
 IMAGES = [
     {"id": "r006-old", "name": "ibm-ubuntu-24-04-minimal-amd64-3", "created_at": "2024-09-01T00:00:00Z"},
@@ -37,9 +38,20 @@ def operation(method, path, kind=None, status=200):
     return mark
 
 
-def new_token():
+def iam_operation(method, path, status=200):
+    """The same for IAM's two services."""
+
+    def mark(function):
+        function.iam_sdk = (method, path)
+        return route(method, path, None, status)(function)
+
+    return mark
+
+
+def new_token(subject="IBMid-ada"):
     now = int(time.time())
-    return {"access_token": jwt.encode({"iat": now, "exp": now + 3600}, SIGNING_KEY)}
+    claims = {"iam_id": subject, "account": {"bss": ACCOUNT}, "iat": now, "exp": now + 3600}
+    return {"access_token": jwt.encode(claims, SIGNING_KEY)}
 
 
 class FakeIbm(FakeCloud):
@@ -56,17 +68,19 @@ class FakeIbm(FakeCloud):
         super().__init__(bed)
         self.resources = {kind: {} for kind in ("vpcs", "subnets", GROUPS, INTERFACES, ADDRESSES)}  # of us-east
         self.cannot_start = False
+        self.profiles, self.policies = {}, []
+        self.may_make_profiles = self.may_grant = True
 
     @property
     def settings(self):
-        endpoints = {"api_endpoint": self.url + "/{region}/v1", "iam_endpoint": self.url, "metadata_endpoint": self.url}
-        return {**endpoints, "trusted_profile_id": PROFILE}
+        return {"api_endpoint": self.url + "/{region}/v1", "iam_endpoint": self.url, "metadata_endpoint": self.url}
 
     def offer(self):
         return Offer(Place("ibm", "us-east", "us-east-2"), "bx2-8x32", 8, 32, price=0.384)
 
     def everything(self):
-        return [*self.machines, *self.resources[GROUPS], *self.resources[INTERFACES], *self.resources[ADDRESSES]]
+        owned = (self.resources[kind] for kind in (GROUPS, INTERFACES, ADDRESSES))
+        return [*self.machines, *self.profiles, *(id for ids in owned for id in ids)]
 
     def add_foreign_machine(self, name):
         return self.add_machine(name, {"zone": {"name": "us-east-1"}}).id
@@ -79,13 +93,21 @@ class FakeIbm(FakeCloud):
             return reply
 
     def authenticate(self, request):
-        if re.match(r"/[a-z]+-[a-z]+/v1/", request.path):
-            try:
-                jwt.decode(request.headers.get("Authorization", "").removeprefix("Bearer "), SIGNING_KEY, ["HS256"])
-            except jwt.InvalidTokenError:
-                raise self.unauthorized from None
+        if not re.match(r"(/[a-z]+-[a-z]+)?/v1/", request.path):
+            return
+        try:
+            token = request.headers.get("Authorization", "").removeprefix("Bearer ")
+            subject = jwt.decode(token, SIGNING_KEY, ["HS256"])["iam_id"]
+        except jwt.InvalidTokenError:
+            raise self.unauthorized from None
+        if subject.startswith("iam-Profile-") and request.method != "GET":
+            kind, id = request.path.split("/")[3:5]
+            if (subject, {"instances": "instanceId", ADDRESSES: "floatingIpId"}[kind], id) not in self.policies:
+                raise self.forbidden
 
     def check_exchange(self, name, request, status, body):
+        if hasattr(getattr(self, name), "iam_sdk"):
+            iam_sdk.assert_exchange_fits(name, *getattr(self, name).iam_sdk, request, body if status < 300 else None)
         if not hasattr(getattr(self, name), "sdk"):
             return
         method, path, query, version, reply = sdk.operation(name)
@@ -155,8 +177,47 @@ class FakeIbm(FakeCloud):
     @route("POST", "/instance_identity/v1/iam_token", "read")
     def metadata_iam_token(self, request):
         assert request.headers["Authorization"] == f"Bearer {self.booted().id}"
-        assert self.booted().data["default_trusted_profile"] == {"target": {"id": PROFILE}, "auto_link": True}
-        return new_token()
+        link = self.booted().data["default_trusted_profile"]
+        assert link["auto_link"]
+        return new_token(self.profiles[link["target"]["id"]]["iam_id"])
+
+    @iam_operation("GET", "/v1/profiles")
+    def list_profiles(self, request):
+        assert request.query["account_id"] == ACCOUNT
+        found = [each for each in self.profiles.values() if request.query.get("name") in (None, each["name"])]
+        start = int(request.query.get("pagetoken", 0))
+        found, more = self.page(found, start, int(request.query["pagesize"]))
+        return {"profiles": found, **({"next": f"{self.url}?pagetoken={start + len(found)}"} if more else {})}
+
+    @iam_operation("POST", "/v1/profiles", 201)
+    def create_profile(self, request):
+        if not self.may_make_profiles:
+            raise self.forbidden
+        if any(each["name"] == request.body["name"] for each in self.profiles.values()):
+            raise error(409, "BXNIM0513E", "A trusted profile with this name already exists.")
+        id, now = f"Profile-{next(self.numbers)}", datetime.now(UTC).strftime("%Y-%m-%dT%H:%M+0000")
+        own = {"id": id, "iam_id": f"iam-{id}", "entity_tag": "1", "crn": f"crn:{id}", "created_at": now}
+        self.profiles[id] = {**request.body, **own}
+        return self.profiles[id]
+
+    @iam_operation("DELETE", "/v1/profiles/{id}", 204)
+    def delete_profile(self, request, id):
+        del self.profiles[id]
+
+    @iam_operation("POST", "/v1/policies", 201)
+    def create_policy(self, request):
+        if not self.may_grant:
+            raise self.forbidden
+        subject, target = (
+            {each["name"]: each["value"] for each in request.body[part][0]["attributes"]}
+            for part in ("subjects", "resources")
+        )
+        assert (target.pop("accountId"), target.pop("serviceName")) == (ACCOUNT, "is")
+        (grant,) = [(subject["iam_id"], *pair) for pair in target.items()]
+        if grant in self.policies:
+            raise error(409, "policy_conflict_error", "Failed to create policy.")
+        self.policies.append(grant)
+        return request.body
 
     @operation("GET", "/regions")
     def list_regions(self, request, region):
@@ -257,7 +318,8 @@ class FakeIbm(FakeCloud):
 
     @operation("GET", "/instances")
     def list_instances(self, request, region):
-        return self.paged(request, region, "instances", [self.describe(machine) for machine in self.listed()])
+        named = [machine for machine in self.listed() if request.query.get("name") in (None, machine.name)]
+        return self.paged(request, region, "instances", [self.describe(machine) for machine in named])
 
     @operation("POST", "/instances", "create", 201)
     def create_instance(self, request, region):

@@ -22,6 +22,7 @@ from tests.fakes.oci import sdk
 
 TENANCY, USER, FINGERPRINT = "ocid1.tenancy.oc1..ours", "ocid1.user.oc1..ada", ":".join(["ab"] * 16)
 DOMAINS = {"us-ashburn-1": "Uocm:US-ASHBURN-AD-1", "us-phoenix-1": "Uocm:PHX-AD-1"}
+HOME = "us-ashburn-1"
 IMAGES = [{"id": "ocid1.image.oc1..copy", "compartmentId": TENANCY}, {"id": "ocid1.image.oc1..ubuntu"}]
 PEM = serialization.Encoding.PEM
 
@@ -82,6 +83,9 @@ class FakeOci(FakeCloud):
         fields["key_file"] = self.config.with_name("key.pem")
         self.config.write_text("[DEFAULT]\n" + "".join(f"{name}={value}\n" for name, value in fields.items()))
         self._next_page = None
+        self.is_administrator = True
+        self.tags_have_spread = True
+        self.iam = {kind: {} for kind in ("namespaces", "tags", "groups", "policies")}
 
     @property
     def environment(self):
@@ -89,13 +93,13 @@ class FakeOci(FakeCloud):
 
     @property
     def settings(self):
-        return {"api_endpoint": self.url + "/{region}", "metadata_endpoint": self.url, "instance_principal": True}
+        return {"api_endpoint": self.url + "/{region}", "metadata_endpoint": self.url}
 
     def offer(self):
         return Offer(Place("oci", "us-phoenix-1", "PHX-AD-1"), "VM.Standard.E4.Flex$_8_32", 8, 32, price=0.148)
 
     def everything(self):
-        return [*self.machines, *self.rules]
+        return [*self.machines, *self.rules, *self.iam["groups"], *self.iam["policies"]]
 
     def add_foreign_machine(self, name):
         body = {"compartmentId": TENANCY, "availabilityDomain": DOMAINS["us-phoenix-1"], "freeformTags": {}}
@@ -169,7 +173,8 @@ class FakeOci(FakeCloud):
         ]
 
     def describe(self, machine):
-        kept = {"compartmentId", "availabilityDomain", "freeformTags", "preemptibleInstanceConfig"} & set(machine.data)
+        kept = {"compartmentId", "availabilityDomain", "freeformTags", "definedTags", "preemptibleInstanceConfig"}
+        kept &= set(machine.data)
         state = "RUNNING" if machine.running else "STOPPED"
         own = {"id": machine.id, "displayName": machine.name, "lifecycleState": state, "timeCreated": machine.created}
         return {**{name: machine.data[name] for name in kept}, **own}
@@ -195,7 +200,75 @@ class FakeOci(FakeCloud):
 
     @operation("GET", "/tenancies/{id}/regionSubscriptions")
     def list_region_subscriptions(self, request, region, id):
-        return [{"regionName": name, "status": "READY"} for name in DOMAINS]
+        return [{"regionName": name, "status": "READY", "isHomeRegion": name == HOME} for name in DOMAINS]
+
+    def require_policy(self, request, id):
+        """An instance may end one that a statement for one of its groups covers, by the target's tag."""
+        if 'keyId="ST$token-' not in request.headers["Authorization"]:
+            return
+        (caller,) = [machine for machine in self.machines.values() if machine.node]
+        own, target = (each.data.get("definedTags", {}).get("skylaunch", {}) for each in (caller, self.machine(id)))
+        rule = f"tag.skylaunch.cluster.value = '{own.get('cluster')}'"
+        groups = [group["name"] for group in self.iam["groups"].values() if rule in group["matchingRule"]]
+        condition = f"where target.resource.tag.skylaunch.cluster = '{target.get('cluster')}'"
+        granted = [statement for policy in self.iam["policies"].values() for statement in policy["statements"]]
+        if not any(
+            f"Allow dynamic-group {name} to manage instances in tenancy {condition}" in granted for name in groups
+        ):
+            raise self.forbidden
+
+    def iam_list(self, request, kind):
+        if not self.is_administrator:
+            raise self.forbidden
+        return self.paged(request, list(self.iam[kind].values()))
+
+    def iam_create(self, request, region, kind):
+        assert region == HOME and self.is_administrator
+        if any(each["name"] == request.body["name"] for each in self.iam[kind].values()):
+            raise error(409, "Conflict", "The name is already in use.")
+        id, now = f"ocid1.{kind}.oc1..{next(self.numbers)}", datetime.now(UTC).isoformat()
+        self.iam[kind][id] = {**request.body, "id": id, "lifecycleState": "ACTIVE", "timeCreated": now}
+        return self.iam[kind][id]
+
+    @operation("GET", "/tagNamespaces")
+    def list_tag_namespaces(self, request, region):
+        return self.iam_list(request, "namespaces")
+
+    @operation("POST", "/tagNamespaces")
+    def create_tag_namespace(self, request, region):
+        return self.iam_create(request, region, "namespaces")
+
+    @operation("GET", "/tagNamespaces/{id}/tags")
+    def list_tags(self, request, region, id):
+        return self.iam_list(request, "tags")
+
+    @operation("POST", "/tagNamespaces/{id}/tags")
+    def create_tag(self, request, region, id):
+        return self.iam_create(request, region, "tags")
+
+    @operation("GET", "/dynamicGroups")
+    def list_dynamic_groups(self, request, region):
+        return self.iam_list(request, "groups")
+
+    @operation("POST", "/dynamicGroups")
+    def create_dynamic_group(self, request, region):
+        return self.iam_create(request, region, "groups")
+
+    @operation("DELETE", "/dynamicGroups/{id}", status=204)
+    def delete_dynamic_group(self, request, region, id):
+        del self.iam["groups"][id]
+
+    @operation("GET", "/policies")
+    def list_policies(self, request, region):
+        return self.iam_list(request, "policies")
+
+    @operation("POST", "/policies")
+    def create_policy(self, request, region):
+        return self.iam_create(request, region, "policies")
+
+    @operation("DELETE", "/policies/{id}", status=204)
+    def delete_policy(self, request, region, id):
+        del self.iam["policies"][id]
 
     @operation("GET", "/availabilityDomains")
     def list_availability_domains(self, request, region):
@@ -290,6 +363,8 @@ class FakeOci(FakeCloud):
         if token not in self.launches:
             assert body["availabilityDomain"] == DOMAINS[region]
             assert len(body["freeformTags"]) <= 10 and len(json.dumps(body["metadata"])) <= 32000
+            if body.get("definedTags") and not (self.iam["tags"] and self.tags_have_spread):
+                raise error(400, "RelatedResourceNotAuthorizedOrNotFound", "Invalid tags")
             vnic = body["createVnicDetails"]
             assert self.resources[vnic["subnetId"]]["vcnId"] == self.resources[vnic["nsgIds"][0]]["vcnId"]
             script = cloud_init.as_script(base64.b64decode(body["metadata"]["user_data"]))
@@ -308,12 +383,14 @@ class FakeOci(FakeCloud):
 
     @operation("POST", "/instances/{id}")
     def instance_action(self, request, region, id):
+        self.require_policy(request, id)
         self.set_power(id, {"START": True, "SOFTSTOP": False}[request.query["action"]])
         return self.describe(self.machine(id))
 
     @operation("DELETE", "/instances/{id}", "delete", 204)
     def terminate_instance(self, request, region, id):
         assert request.query["preserveBootVolume"] == "false"
+        self.require_policy(request, id)
         self.remove_machine(id)
 
     @operation("GET", "/vnicAttachments")

@@ -6,7 +6,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown
 from tests.contract.suite import take_down
 from tests.fakes.common.cloud import API_KEY
 from tests.fakes.ibm import sdk
-from tests.fakes.ibm.cloud import ADDRESSES, GROUPS, FakeIbm
+from tests.fakes.ibm.cloud import ADDRESSES, GROUPS, PROFILE, FakeIbm
 from tests.integration.bigclouds.suite import BigCloud, launched
 
 
@@ -20,12 +20,32 @@ class TestIbm(BigCloud):
     def test_skypilots_file_gives_the_key_and_the_resource_group(self, harness, tmp_path):
         (tmp_path / ".ibm").mkdir()
         (tmp_path / ".ibm/credentials.yaml").write_text(f"iam_api_key: {API_KEY}\nresource_group_id: 5018a8564e\n")
-        provider = harness.provider({"HOME": str(tmp_path)}, trusted_profile_id=None)
+        provider = harness.provider({"HOME": str(tmp_path)}, remote_identity="NO_UPLOAD")
         (machine,) = ensure_present(provider, harness.spec(num_nodes=1)).machines
         named = [request.body for name, kind, request in harness.calls if "name" in (request.body or {})]
         assert [body["resource_group"] for body in named] == [{"id": "5018a8564e"}] * 6
         assert named[-1]["image"] == {"id": "r006-new"}
         assert provider.node_settings(machine) is None
+
+    @pytest.mark.parametrize("right", ["may_make_profiles", "may_grant"])
+    def test_fault_51_where_no_identity_can_be_had_the_launch_goes_on_and_reap_is_needed(self, harness, right):
+        setattr(harness, right, False)
+        provider, spec, (machine,) = launched(harness)
+        assert provider.node_settings(machine) is None and provider.needs_reap(machine)
+        take_down(harness, spec)
+
+    def test_fault_51_a_cluster_gets_a_profile_for_its_own_machines_even_after_a_lost_reply(self, harness):
+        harness.lose_next_create_reply()
+        provider, _spec, (machine,) = launched(harness)
+        assert provider.node_settings(machine)
+        granted = {grant[1:] for grant in harness.policies}
+        assert granted == {("instanceId", machine.id), ("floatingIpId", machine.details["address"])}
+
+    def test_the_users_own_profile_is_used_and_none_is_made(self, harness):
+        launched(harness, {"trusted_profile_id": PROFILE})
+        link = harness.bodies("create_instance")[0]["default_trusted_profile"]
+        assert link == {"target": {"id": PROFILE}, "auto_link": True}
+        assert not harness.profiles
 
     def test_fault_16_a_wrong_key_is_reported_and_not_shown(self, harness):
         (problem,) = harness.provider({"IC_API_KEY": "wrong-key-123"}).check().problems

@@ -5,6 +5,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Place
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Resources
 
+from tests.contract.suite import take_down
 from tests.fakes.oci import sdk
 from tests.fakes.oci.cloud import FakeOci, pem_of
 from tests.integration.bigclouds.suite import BigCloud, launched
@@ -44,6 +45,19 @@ class TestOci(BigCloud):
         with pytest.raises(NoCapacityError):
             launched(harness)
         assert len(harness.bodies("launch_instance")) == 1
+
+    @pytest.mark.parametrize("obstacle", ["is_administrator", "tags_have_spread"])
+    def test_fault_51_where_no_identity_can_be_had_the_launch_goes_on_and_reap_is_needed(self, harness, obstacle):
+        setattr(harness, obstacle, False)
+        provider, spec, (machine,) = launched(harness)
+        assert provider.node_settings(machine) is None and provider.needs_reap(machine)
+        take_down(harness, spec)
+
+    @pytest.mark.parametrize("setting", [None, True])
+    def test_fault_51_an_identity_is_made_unless_the_user_has_one(self, harness, setting):
+        provider, _spec, (machine,) = launched(harness, {"instance_principal": setting})
+        assert provider.node_settings(machine)
+        assert len(harness.iam["policies"]) == len(harness.iam["groups"]) == (setting is None)
 
     def test_only_subscribed_regions_are_offered(self, harness):
         elsewhere = replace(harness.offer(), place=Place("oci", "eu-frankfurt-1"))

@@ -70,6 +70,12 @@ class Azure(Provider):
     def can_stop(self, spec: Spec) -> bool:
         return not spec.offer.use_spot
 
+    def can_end_itself(self, spec: Spec) -> bool:
+        return named_identity(self.arm) != NO_IDENTITY
+
+    def needs_reap(self, machine: Machine) -> bool:
+        return not machine.details.get("client_id")
+
     def why_not_stop(self, machine: Machine) -> str | None:
         return "an Azure spot machine is only ever deleted" if machine.details.get("priority") == "Spot" else None
 

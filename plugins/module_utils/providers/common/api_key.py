@@ -10,7 +10,7 @@ from ...cluster.failures import DeniedError
 from ...cluster.provider import Context
 
 SETTINGS = ("allow_api_key_on_node", "api_endpoint")
-BY_REAP = "It bills until down, or until reap finds its sky_max_hours over."
+BY_REAP = "It bills until down, or until reap finds it idle, forgotten or past its lifetime."
 
 
 def assigned_key(text: str) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from ...cluster.provider import About
 from ...plan.offer import Capabilities
-from ..common.api_key import BY_REAP, KeySource
+from ..common.api_key import KeySource
 
 CREDENTIALS_FILE = "~/.ibm/credentials.yaml"  # SkyPilot's
 
@@ -29,13 +29,15 @@ ABOUT = About(
     has_credentials=lambda context: bool(context.settings.get("use_instance_identity")) or KEY.exists(context),
     credentials_hint=f"Set IBMCLOUD_API_KEY, or write iam_api_key in {CREDENTIALS_FILE}.",
     tested_against="ibm-cloud-sdk-core against a fake that checks requests with the models of ibm-vpc",
-    forgotten_machine=f"{BY_REAP} With trusted_profile_id, its watchdog stops it, or deletes a spot instance.",
+    forgotten_machine="Where the account lets it have an identity, its watchdog stops it, or deletes a spot instance. "
+    "Otherwise only down and reap end it.",
     extra="ibm",
     node_packages=("ibm-cloud-sdk-core==3.28.0", "jinja2==3.1.6", "pyyaml==6.0.5"),
     settings=(
         "api_endpoint",
         "iam_endpoint",
         "metadata_endpoint",
+        "remote_identity",
         "resource_group_id",
         "ssh_source_ranges",
         "trusted_profile_id",

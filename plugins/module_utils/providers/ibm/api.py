@@ -77,6 +77,21 @@ class Api:
         listed = self.call("list the regions", _FIRST_REGION, "GET", "/regions")["regions"]
         return [each["name"] for each in listed if each["status"] == "available"]
 
+    @property
+    def iam_endpoint(self) -> str:
+        return self.options.url("iam_endpoint") or "https://iam.cloud.ibm.com"
+
+    @cached_property
+    def account(self) -> str:
+        def read_token() -> str:
+            with self._lock:
+                service, self._service = self._service or self._new_service(), None
+                token = service.authenticator.token_manager.get_token()
+                self._service = service
+            return sdk.require("jwt", "ibm").decode(token, options={"verify_signature": False})["account"]["bss"]
+
+        return self.caller.call("sign in", read_token)
+
     def endpoint(self, region: str) -> str:
         template = self.options.url("api_endpoint") or "https://{region}.iaas.cloud.ibm.com/v1"
         return template.replace("{region}", region)
@@ -102,8 +117,18 @@ class Api:
         query: Mapping[str, str] | None = None,
         ignore: Collection[int] = (),
     ) -> Any:
-        url = self.endpoint(region) + path
-        parameters = {"version": VERSION, "generation": 2, **(query or {})}
+        parameters = {"version": VERSION, "generation": "2", **(query or {})}
+        return self.send(what, method, self.endpoint(region) + path, parameters, body, ignore)
+
+    def send(
+        self,
+        what: str,
+        method: str,
+        url: str,
+        parameters: Mapping[str, str],
+        body: Json | None = None,
+        ignore: Collection[int] = (),
+    ) -> Any:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Accept": "application/json", **({"Content-Type": kind} if body else {})}
 

@@ -55,8 +55,7 @@ def default_image(api: Api, region: str) -> str:
     return max(ubuntus, key=lambda image: image["created_at"])["id"]
 
 
-def request(api: Api, spec: Spec, slot: int, image: str, interface: str, address: str) -> Json:
-    profile = api.options.text("trusted_profile_id")
+def request(api: Api, spec: Spec, slot: int, image: str, interface: str, address: str, profile: str | None) -> Json:
     orders = {
         "metadata": api.options.url("metadata_endpoint") or inside.METADATA,
         "url": api.endpoint(str(spec.place.region)),

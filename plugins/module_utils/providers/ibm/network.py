@@ -72,6 +72,9 @@ class Network:
     def is_taken(self, interface: Json) -> bool:
         return "target" in self.api.call("read an interface", self.region, "GET", f"/{INTERFACES}/{interface['id']}")
 
+    def instance_named(self, name: str) -> Json | None:
+        return self._named("instances", name, {"name": name})
+
     def open_ports(self, key: str, ports: Sequence[str], exactly: bool) -> bool:
         return self._converge(self._group(key), lambda present: firewall.for_ports(present, ports, exactly))
 

@@ -20,6 +20,7 @@ from ..common.options import Options
 from . import instances
 from .about import ABOUT
 from .api import Api, Json
+from .identity import NO_IDENTITY, NOT_ALLOWED, Profiles
 from .network import ADDRESSES, Network, WouldChangeError
 
 T = TypeVar("T")
@@ -37,7 +38,7 @@ class Ibm(Provider):
         self.options = Options("config.ibm", context.settings)
         self.api = Api(context, self.options)
         self.caller = self.api.caller
-        self._prepared: dict[tuple[str, Place], tuple[str, str]] = {}
+        self._prepared: dict[tuple[str, Place], tuple[str, str, Json | None]] = {}
 
     def check(self) -> Health:
         try:
@@ -58,6 +59,8 @@ class Ibm(Provider):
                 f"resources.disk_size: IBM Cloud allows at most {instances.LARGEST_DISK} GB. Ask for less."
             )
         self.options.ssh_source_ranges()
+        if self.options.text("remote_identity") not in (None, NO_IDENTITY):
+            raise self.options.refusal("remote_identity", f"{NO_IDENTITY}, or name a profile in trusted_profile_id")
         if not instances.chosen_image(spec) and spec.offer.accelerator:
             warnings.append("IBM's Ubuntu has no GPU driver. Install one in setup, or set resources.image_id.")
         if resources.labels:
@@ -72,11 +75,13 @@ class Ibm(Provider):
 
     def bootstrap(self, spec: Spec, check_mode: bool = False) -> bool:
         network = Network(self.api, str(spec.place.region), check_mode)
+        profiles = Profiles(self.api, check_mode)
         try:
-            self._prepared[spec.key, spec.place] = network.prepare(spec.key, instances.zone_of(spec))
+            subnet, group = network.prepare(spec.key, instances.zone_of(spec))
+            self._prepared[spec.key, spec.place] = subnet, group, self._own_profile(profiles, spec)
         except WouldChangeError:
             return True
-        return network.changed
+        return network.changed or profiles.changed
 
     def machines(self, key: str | None = None, near: Place | None = None) -> list[Machine]:
         def in_region(region: str) -> list[Machine]:
@@ -91,7 +96,7 @@ class Ibm(Provider):
     def create(self, spec: Spec, slots: Sequence[int]) -> None:
         if (spec.key, spec.place) not in self._prepared:
             self.bootstrap(spec)
-        region, (subnet, group) = str(spec.place.region), self._prepared.pop((spec.key, spec.place))
+        region, (subnet, group, own) = str(spec.place.region), self._prepared.pop((spec.key, spec.place))
         network = Network(self.api, region)
         image = instances.chosen_image(spec) or instances.default_image(self.api, region)
 
@@ -102,12 +107,18 @@ class Ibm(Provider):
                 return
             if interface["subnet"]["id"] != subnet:
                 raise NoCapacityError("An earlier launch left this cluster's interfaces in another zone.")
-            body = instances.request(self.api, spec, slot, image, interface["id"], address)
+            # Granted first, so that a machine gets the profile only where it can be given rights.
+            has_own = own is not None and self._grant(own, "floatingIpId", address)
+            profile = own["id"] if own and has_own else self.options.text("trusted_profile_id")
+            body = instances.request(self.api, spec, slot, image, interface["id"], address, profile)
             try:
-                self.api.call("create an instance", region, "POST", "/instances", body)
+                made = self.api.call("create an instance", region, "POST", "/instances", body)
             except (BadRequestError, ConflictError, QuotaError):
                 if not network.is_taken(interface):
                     raise
+                made = network.instance_named(body["name"])
+            if own and has_own and made:
+                self._grant(own, "instanceId", made["id"])
 
         parallel.each(make, slots, _AT_ONCE)
 
@@ -136,10 +147,16 @@ class Ibm(Provider):
         return bool(stale)
 
     def leftovers(self, key: str | None = None, near: Place | None = None) -> list[Leftover]:
-        return self._everywhere(lambda region: Network(self.api, region).leftovers(key), near)
+        parts = self._everywhere(lambda region: Network(self.api, region).leftovers(key), near)
+        return parts + self._profiles(key, near)
 
     def remove_leftovers(self, key: str, near: Place | None = None) -> bool:
-        return any(self._everywhere(lambda region: [Network(self.api, region).remove(key)], near))
+        # The network comes first. While an instance that listings hide holds a part of it, the profile stays too.
+        removed = any(self._everywhere(lambda region: [Network(self.api, region).remove(key)], near))
+        profiles = self._profiles(key, near)
+        for profile in profiles:
+            Profiles(self.api).remove(profile.name)
+        return removed or bool(profiles)
 
     def open_ports(
         self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
@@ -159,6 +176,32 @@ class Ibm(Provider):
             return None
         endpoints = {name: url for name in ("api_endpoint", "metadata_endpoint") if (url := self.options.url(name))}
         return {"use_instance_identity": True, **endpoints}
+
+    def _own_profile(self, profiles: Profiles, spec: Spec) -> Json | None:
+        wants_none = self.options.text("remote_identity") == NO_IDENTITY
+        if wants_none or self.options.text("trusted_profile_id") or self.options.flag("use_instance_identity"):
+            return None
+        try:
+            return profiles.ensure(spec.key, str(spec.place.region))
+        except NOT_ALLOWED as error:
+            self._say_no_identity(error)
+            return None
+
+    def _grant(self, profile: Json, attribute: str, resource_id: str) -> bool:
+        try:
+            Profiles(self.api).grant(profile, attribute, resource_id)
+        except NOT_ALLOWED as error:
+            self._say_no_identity(error)
+            return False
+        return True
+
+    def _say_no_identity(self, error: SkyError) -> None:
+        self.context.say(f"These machines get no identity of their own, so only down and reap can end them. {error}")
+
+    def _profiles(self, key: str | None, near: Place | None) -> list[Leftover]:
+        if self.options.flag("use_instance_identity"):
+            return []
+        return Profiles(self.api).leftovers(key, near.region if near else None)
 
     def _each(
         self, machines: Sequence[Machine], verb: str, method: str, part: str = "", body: Json | None = None

@@ -6,7 +6,7 @@ import os
 
 from ...cluster.provider import About, Context
 from ...plan.offer import Capabilities
-from ..common.api_key import BY_REAP, user_file
+from ..common.api_key import user_file
 
 # The names of Oracle's command line, its SDK and SkyPilot.
 _FILE_VARIABLES = ("OCI_CLI_CONFIG_FILE", "OCI_CONFIG_FILE", "OCI_CONFIG")
@@ -24,7 +24,8 @@ ABOUT = About(
     has_credentials=lambda context: bool(context.settings.get("on_instance")) or os.path.isfile(config_file(context)),
     credentials_hint="Run `oci setup config`, which writes ~/.oci/config.",
     tested_against="the SDK's signer against a fake that checks requests with the SDK's models",
-    forgotten_machine=f"{BY_REAP} With instance_principal, its watchdog stops it, or terminates a preemptible one.",
+    forgotten_machine="Where the tenancy lets it have an identity, its watchdog stops it, or terminates a preemptible "
+    "one. Otherwise only down and reap end it.",
     extra="oci",
     # No node_packages: the SDK is 250 MB, and a head ends its cluster without it.
     settings=("api_endpoint", "instance_principal", "metadata_endpoint", "oci_config_profile", "region_configs"),

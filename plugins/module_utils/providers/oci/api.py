@@ -123,20 +123,32 @@ class Api:
             "compartment": self.compartment(region),
         }
 
+    @property
+    def is_instance(self) -> bool:
+        return bool(self._on_instance)
+
     @cached_property
     def regions(self) -> list[str]:
+        return [each["regionName"] for each in self._subscriptions if each["status"] == "READY"]
+
+    @cached_property
+    def home_region(self) -> str:
+        """The only one in which groups, policies and tags can be made."""
+        return next(each["regionName"] for each in self._subscriptions if each["isHomeRegion"])
+
+    @cached_property
+    def _subscriptions(self) -> list[Json]:
         path = f"/tenancies/{self.login.tenancy}/regionSubscriptions"
-        found = self.call("list the regions", self.login.region, "GET", path, service="identity")
-        return [each["regionName"] for each in found if each["status"] == "READY"]
+        return self.call("list the regions", self.login.region, "GET", path, service="identity")
 
     def call(self, what: str, region: str, method: str, path: str, body: Json | None = None, **more: Any) -> Any:
         reply = self.send(what, region, method, path, body, **more)
         return reply.json() if reply is not None and reply.content else None
 
-    def items(self, what: str, region: str, path: str, **query: str) -> list[Json]:
+    def items(self, what: str, region: str, path: str, service: str = "iaas", **query: str) -> list[Json]:
         found: list[Json] = []
         while True:
-            reply = self.send(what, region, "GET", path, query=query)
+            reply = self.send(what, region, "GET", path, query=query, service=service)
             found += reply.json()
             if not (page := reply.headers.get("opc-next-page")):
                 return found

@@ -15,7 +15,7 @@ from ..common import own_identity
 from ..common.boot import cloud_config
 from ..common.calls import SoldOutError
 from ..common.keyed import epoch
-from . import inside
+from . import identity, inside
 from .api import Api, Json
 from .network import key_of
 
@@ -80,10 +80,10 @@ def _zone_of(domain: str) -> str:
     return domain.rpartition(":")[2]
 
 
-def request(api: Api, spec: Spec, subnet: Json, group: str) -> Json:
+def request(api: Api, spec: Spec, subnet: Json, group: str, has_identity: bool) -> Json:
     """What all instances of a cluster have in common."""
     region, shape = str(spec.place.region), shape_of(spec.offer)
-    orders = api.for_instances(region) if api.options.flag("instance_principal") else None
+    orders = api.for_instances(region) if has_identity or api.options.flag("instance_principal") else None
     watchdog = own_identity.watchdog_options(inside, orders)
     watchdog["commands"] = [*watchdog.get("commands", ()), _OPEN_HOST_FIREWALL]
     # All metadata together may have 32,000 bytes.
@@ -110,6 +110,7 @@ def request(api: Api, spec: Spec, subnet: Json, group: str) -> Json:
             **spec.record.labels(_LONGEST_TAG),
             **own_identity.lifetime_labels(spec.lifetime, not spec.offer.use_spot),
         },
+        **({"definedTags": identity.defined_tags(spec.key)} if has_identity else {}),
         **({"preemptibleInstanceConfig": preemptible} if spec.offer.use_spot else {}),
     }
 
@@ -142,5 +143,8 @@ def as_machine(instance: Json, region: str, address: Address | None, asked_zone:
         Record.from_labels(tags),
         created_at=epoch(instance["timeCreated"]),
         expires_at=own_identity.number_in(tags, own_identity.EXPIRES),
-        details={"preemptible": "yes"} if instance.get("preemptibleInstanceConfig") else {},
+        details={
+            "preemptible": "yes" if instance.get("preemptibleInstanceConfig") else "",
+            "has_identity": "yes" if identity.is_member(instance) else "",
+        },
     )

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from ... import parallel
+from ...cluster.failures import BadRequestError
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider
 from ...cluster.record import SLOT_LABEL
@@ -20,6 +22,7 @@ from ..common.options import Options
 from . import instances
 from .about import ABOUT
 from .api import Api, HiddenError, Json
+from .identity import NOT_ALLOWED, Identities
 from .network import Network, WouldChangeError, key_of
 
 T = TypeVar("T")
@@ -36,7 +39,7 @@ class Oci(Provider):
         self.options = Options("config.oci", context.settings)
         self.api = Api(context, self.options)
         self.caller = self.api.caller
-        self._prepared: dict[tuple[str, Place], tuple[Json, str, bool]] = {}
+        self._prepared: dict[tuple[str, Place], tuple[Json, str, bool, bool]] = {}
         self._addresses: dict[str, Address] = {}  # an instance keeps its own for life
 
     def check(self) -> Health:
@@ -77,12 +80,14 @@ class Oci(Provider):
 
     def bootstrap(self, spec: Spec, check_mode: bool = False) -> bool:
         network = Network(self.api, str(spec.place.region), check_mode)
+        identities = Identities(self.api, check_mode)
         try:
             subnet = network.subnet()
-            self._prepared[spec.key, spec.place] = subnet, *network.group(spec.key, subnet["vcnId"])
+            group = network.group(spec.key, subnet["vcnId"])
+            self._prepared[spec.key, spec.place] = subnet, *group, self._ensure_identity(identities, spec)
         except WouldChangeError:
             return True
-        return bool(network.made)
+        return bool(network.made) or identities.changed
 
     def machines(self, key: str | None = None, near: Place | None = None) -> list[Machine]:
         def in_region(region: str) -> list[Machine]:
@@ -103,13 +108,27 @@ class Oci(Provider):
     def create(self, spec: Spec, slots: Sequence[int]) -> None:
         if (spec.key, spec.place) not in self._prepared:
             self.bootstrap(spec)
-        subnet, group, contested = self._prepared.pop((spec.key, spec.place))
-        common = instances.request(self.api, spec, subnet, group)
+        subnet, group, contested, has_identity = self._prepared.pop((spec.key, spec.place))
+        region = str(spec.place.region)
+
+        def launch(slot: int, with_identity: bool) -> None:
+            body = instances.for_slot(request(with_identity), spec.key, slot)
+            self.api.call("launch an instance", region, "POST", "/instances", body)
+
+        @cache
+        def request(with_identity: bool) -> Json:
+            return instances.request(self.api, spec, subnet, group, with_identity)
 
         def make(slot: int) -> None:
-            body = instances.for_slot(common, spec.key, slot)
             try:
-                self.api.call("launch an instance", str(spec.place.region), "POST", "/instances", body)
+                try:
+                    launch(slot, has_identity)
+                except (BadRequestError, HiddenError) as error:
+                    # A new tag takes minutes to reach the other regions, and a user may lack the right to apply it.
+                    if not has_identity or "tag" not in str(error).lower():
+                        raise
+                    self._say_no_identity(error)
+                    launch(slot, with_identity=False)
             except HiddenError as error:
                 raise SoldOutError(f"{error} The shape may not be offered in {spec.place}.") from error
 
@@ -151,13 +170,18 @@ class Oci(Provider):
                 for group in Network(self.api, region).groups(key)
             ]
 
-        return self._everywhere(in_region, near)
+        identities = [] if self.api.is_instance else Identities(self.api).leftovers(key, near.region if near else None)
+        return self._everywhere(in_region, near) + identities
 
     def remove_leftovers(self, key: str, near: Place | None = None) -> bool:
-        groups = self.leftovers(key, near)
-        for group in groups:
-            Network(self.api, str(group.place.region)).remove(group.name)
-        return bool(groups)
+        # The security group comes first. While an instance that listings hide holds it, the identity stays too.
+        found = self.leftovers(key, near)
+        for item in found:
+            if item.kind == "security group":
+                Network(self.api, str(item.place.region)).remove(item.name)
+            else:
+                Identities(self.api).remove(item)
+        return bool(found)
 
     def open_ports(
         self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
@@ -173,9 +197,23 @@ class Oci(Provider):
         return SshAccess(address.external_ip or address.internal_ip or "", instances.USER)
 
     def node_settings(self, machine: Machine) -> dict[str, Any] | None:
-        if not self.options.flag("instance_principal"):
+        if not (machine.details.get("has_identity") or self.options.flag("instance_principal")):
             return None
         return {"on_instance": self.api.for_instances(str(machine.place.region))}
+
+    def _ensure_identity(self, identities: Identities, spec: Spec) -> bool:
+        """With `instance_principal` the user has made one, or wants none."""
+        if self.options.given.get("instance_principal") is not None:
+            return False
+        try:
+            identities.ensure(spec.key, str(spec.place.region))
+        except NOT_ALLOWED as error:
+            self._say_no_identity(error)
+            return False
+        return True
+
+    def _say_no_identity(self, error: SkyError) -> None:
+        self.context.say(f"These machines get no identity of their own, so only down and reap can end them. {error}")
 
     def _call(self, machine: Machine, verb: str, method: str, **more: Any) -> Any:
         return self.api.call(
