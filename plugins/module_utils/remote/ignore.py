@@ -41,15 +41,19 @@ def _one_of(members: str) -> str:
 
 def _translate(pattern: str) -> str:
     tokens = _TOKEN.findall(pattern)
-    parts = []
+    parts: list[str] = []
     skip_slash = False
+    star: int | None = None
     for before, token, after in zip(["/", *tokens], tokens, [*tokens[1:], None], strict=False):
         if skip_slash:
             skip_slash = False
         elif token.startswith("**") and before == "/" and after in ("/", None):
             parts.append("(?:.*/)?" if after else ".*")
-            skip_slash = True
+            skip_slash, star = True, None
         elif token[0] == "*":
+            if star is not None:  # the first fit between two stars is as good as any, and trying all takes for ever
+                parts[star:] = [f"(?>[^/]*?{''.join(parts[star + 1 :])})"]
+            star = len(parts)
             parts.append("[^/]*")
         elif token in ("[", "\\"):  # left open
             return _NEVER
@@ -78,7 +82,8 @@ class Rules:
         self._base = len(base)
         self._ignores: dict[int, bool] = {}
         patterns: dict[tuple[bool, bool], dict[int, str]] = {(a, b): {} for a in (False, True) for b in (False, True)}
-        for number, raw in enumerate(text.removeprefix("\ufeff").split("\n")):
+        # Among other line ends, a lone CR is part of a name: macOS has a file called "Icon\r".
+        for number, raw in enumerate(text.removeprefix("\ufeff").split("\n" if "\n" in text else "\r")):
             line = _UP_TO_TRAILING_SPACES.findall(raw.removesuffix("\r"))[0]
             pattern = line.removeprefix("!").removesuffix("/")
             if not pattern or line.startswith("#"):

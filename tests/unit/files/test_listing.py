@@ -54,6 +54,17 @@ def test_skyignore_replaces_every_gitignore_however_it_was_saved(tmp_path, encod
     assert listed(tmp_path) == {"data/x"}
 
 
+def test_rules_saved_with_bare_carriage_returns_count(tmp_path):
+    write_tree(tmp_path, {".skyignore": "*.bin\r.*\r", "a.bin": "", "x": ""})
+    assert listed(tmp_path) == {"x"}
+
+
+@pytest.mark.timeout(60)
+def test_a_rule_with_many_stars_does_not_hang(tmp_path):
+    write_tree(tmp_path, {".skyignore": "*a" * 30 + "*b\n.*", "a" * 200: "", "a" * 200 + "b": ""})
+    assert listed(tmp_path) == {"a" * 200}
+
+
 def test_a_repository_goes_whole_and_our_own_home_and_pipes_never_do(tmp_path):
     write_tree(tmp_path, {".gitignore": "logs/", ".git/logs/HEAD": "", "logs/x": "", "home/key": ""})
     os.mkfifo(tmp_path / "pipe")
