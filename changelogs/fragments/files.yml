@@ -7,6 +7,7 @@ bugfixes:
   - A file that the node's rsync could not write fails the launch or the ``exec``. The job used to run on the old file.
   - Sending a single file no longer sets the mode of the node's folder that holds it to 0700.
   - An ignore file whose lines end in a bare CR is read, and a rule with many stars no longer hangs the launch.
+  - A sent file that ``setup`` rewrites, such as a lock file, no longer makes ``setup`` run at every launch.
   - The idle rule and the watchdog wait for ``download`` and for files that are being sent.
   - When the controller's copy of a log can't be written whole, the error names the file, and ``sky_down`` leaves the cluster to the usual idle rule.
   - "``download`` no longer delivers a part of a file that was replaced or cut short meanwhile, no longer lets one path overwrite another of the same name, and fails for a path that it can't read."

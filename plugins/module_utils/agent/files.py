@@ -19,6 +19,7 @@ from .reply import Reply
 STAGE = "files"
 TEMPORARY_BUCKETS = "temporary-buckets.json"
 SETUP_STAGE = "setup"
+_PATCHED_STAGE = "patched"  # there while files that `setup` patched are being spared
 SETUP_CONTAINER_STAGE = "setup-container"
 
 
@@ -33,6 +34,7 @@ class Wishes:
     buckets: list[dict[str, Any]]
     temporary_buckets: list[dict[str, Any]]
     container: dict[str, Any]
+    spare_patches: bool = False  # what `setup` patched stays, for as long as nothing new is sent
     stay_awake: dict[str, Any] | None = None  # for `awake.stay`
 
 
@@ -46,8 +48,13 @@ def survey(
         awake.stay(layout, reply, **wanted.stay_awake)
     if wanted.destinations is not None and not wanted.check_mode and (layout.root / "buckets").exists():
         _clear_the_way(layout, wanted)
+    compared = [_compare(layout, copy, wanted, keepsakes) for copy in copies]
+    if not wanted.check_mode and not any(one.get("spared") for one in compared):
+        stages.forget(layout, _PATCHED_STAGE)
+    elif not (wanted.check_mode or stages.is_done(layout, _PATCHED_STAGE, "spared")):
+        stages.mark_done(layout, _PATCHED_STAGE, "spared")
     answer: dict[str, Any] = {
-        "copies": [_compare(layout, copy, wanted.check_mode, keepsakes) for copy in copies],
+        "copies": compared,
         "kept": keepsakes.kept,
         "programs": [names[0] for names in wanted.programs if not any(map(shutil.which, names))],
         "commit": bool(wanted.commit and not git_checkout.is_current(layout, Commit(**wanted.commit))),
@@ -122,9 +129,9 @@ def _clear_the_way(layout: Layout, wanted: Wishes) -> None:
         bucket_mounts.clear_the_way(layout, paths)
 
 
-def _compare(layout: Layout, copy: dict[str, Any], check_mode: bool, keepsakes: Keepsakes) -> dict[str, Any]:
+def _compare(layout: Layout, copy: dict[str, Any], wishes: Wishes, keepsakes: Keepsakes) -> dict[str, Any]:
     """`stale` is None when the node needs the list itself, and not only its digest."""
-    destination, is_file = copy["destination"], copy["is_file"]
+    destination, is_file, check_mode = copy["destination"], copy["is_file"], wishes.check_mode
     if not (check_mode or is_file):
         _make_way_for_folder(layout, destination, keepsakes)
     path = (places.find if check_mode else places.file if is_file else places.folder)(layout, destination)
@@ -139,6 +146,11 @@ def _compare(layout: Layout, copy: dict[str, Any], check_mode: bool, keepsakes: 
         return {"folder": str(folder), "stale": None, "in_place": in_place}
     wanted = last if is_known else SentList(copy["digest"], copy["packed"], str(path))
     stale = trees.differing(folder, {name or path.name: entry for name, entry in wanted.entries.items()})
+    spared = set()
+    set_up_at = _set_up_at(layout) if stale and is_known and wishes.spare_patches else 0
+    if set_up_at and set_up_at >= sent_lists.kept_at(layout, copy["name"]):  # or the list may never have arrived
+        spared = {name for name in stale if _is_patched(last, "" if is_file else name, set_up_at, files_only=True)}
+        stale = [name for name in stale if name not in spared]
     if not check_mode:
         if stale:
             stages.forget(layout, sent_lists.STAGE)
@@ -147,7 +159,22 @@ def _compare(layout: Layout, copy: dict[str, Any], check_mode: bool, keepsakes: 
                 git_checkout.forget(layout)
         if not is_known:
             sent_lists.keep(layout, copy["name"], wanted)
-    return {"folder": str(folder), "stale": stale, "in_place": in_place}
+    return {"folder": str(folder), "stale": stale, "in_place": in_place, "spared": bool(spared)}
+
+
+def _set_up_at(layout: Layout) -> int:
+    setup = layout.stages / SETUP_STAGE
+    return setup.stat().st_mtime_ns if setup.exists() else 0
+
+
+def _is_patched(last: SentList, name: str, set_up_at: int, files_only: bool = False) -> bool:
+    """Whether it was changed on the node after it was sent, and before `setup` ended."""
+    found = trees.entry_of(last.path_of(name)) if name in last.entries else None
+    if found is None or trees.same(last.entries[name], found) or last.earlier.get(name) == found:
+        return False
+    if files_only and not (stat.S_ISREG(found[0]) and stat.S_ISREG(last.entries[name][0])):
+        return False
+    return os.lstat(last.path_of(name)).st_ctime_ns <= set_up_at
 
 
 def _make_way_for_folder(layout: Layout, destination: str, keepsakes: Keepsakes) -> None:
@@ -158,8 +185,7 @@ def _make_way_for_folder(layout: Layout, destination: str, keepsakes: Keepsakes)
 def _make_way(
     layout: Layout, wanted: SentList, last: SentList, stale: list[str], keepsakes: Keepsakes, in_place: bool
 ) -> None:
-    setup = layout.stages / SETUP_STAGE
-    set_up_at = setup.stat().st_mtime_ns if setup.exists() else 0
+    set_up_at = _set_up_at(layout)
     new_folders: set[str] = set()
     for name in stale:
         path = wanted.path_of(name)
@@ -168,8 +194,7 @@ def _make_way(
             new_folders.add(name)
         if found is None or trees.is_by_product(name):
             continue
-        is_altered = name in last.entries and not trees.same(last.entries[name], found)
-        is_patched = is_altered and last.earlier.get(name) != found and os.lstat(path).st_ctime_ns <= set_up_at
+        is_patched = last.place == wanted.place and _is_patched(last, name, set_up_at)
         if is_patched:
             stages.forget(layout, SETUP_STAGE)  # what `setup` patched is about to be replaced, so it must patch again
         if not stat.S_ISDIR(found[0]) and (is_patched or last.holds(path, found)):

@@ -71,8 +71,11 @@ def package_needs(run: Run) -> dict[str, bool]:
     return {name: True for name, needed in needs.items() if needed}
 
 
-def send(run: Run, workdir_only: bool) -> bool:
-    """Bring the nodes up to date. Returns whether something changed, or would."""
+def send(run: Run, workdir_only: bool, before_setup: bool = False) -> bool:
+    """Bring the nodes up to date. Returns whether something changed, or would.
+
+    `before_setup` also puts back the files that the last `setup` patched.
+    """
     task = run.request.task
     if run.journal.created and run.cache.folder.is_dir():
         (run.cache.folder / _LAUNCHED_HERE).touch()
@@ -84,7 +87,7 @@ def send(run: Run, workdir_only: bool) -> bool:
         return False
     from .sending.delivery import deliver
 
-    return deliver(run, workdir_only, replaces)
+    return deliver(run, workdir_only, replaces, spare_patches=bool(task.setup) and not before_setup)
 
 
 def job_fields(run: Run) -> dict[str, object]:

@@ -21,7 +21,7 @@ def find(layout: Layout, destination: str) -> Path:
 
 def _claim(layout: Layout, script: str, path: Path) -> None:
     if Profile.load(layout).own_machine:
-        raise SkyError(f"file_mounts: can't write to {path}.")
+        raise SkyError(f"can't write to {path}. Give it back to the login user, as with sudo chown -R.")
     try:
         owner = f"{os.getuid()}:{os.getgid()}"
         programs.run([*programs.as_root(), "sh", "-c", script, "sh", path, owner], f"make {path} as root")

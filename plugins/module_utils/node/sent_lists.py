@@ -59,6 +59,10 @@ def last(layout: Layout, name: str) -> SentList:
     return _read(_file(layout, name))
 
 
+def kept_at(layout: Layout, name: str) -> int:
+    return _file(layout, name).stat().st_mtime_ns
+
+
 def every(layout: Layout) -> list[SentList]:
     return [_read(file) for file in sorted(layout.root.glob("listings/[!.]*"))]
 

@@ -112,6 +112,15 @@ def test_setup_runs_again_after_a_new_commit_or_download(pair):
         assert pair.launch(task) == 2  # the checkouts have undone whatever it patched
 
 
+def test_what_setup_patched_stays_until_setup_runs_again(pair):
+    write_tree(pair.folder, {"p/lock": "sent\n"})
+    task = {"workdir": "p", "setup": "echo setting up; echo patched >> lock"}
+    for variables, runs in (({}, 2), ({}, 0), ({"envs": {"A": "1"}}, 2), ({"envs": {"A": "1"}, "setup": "always"}, 2)):
+        assert pair.launch(task, **variables) == runs
+        assert (pair.root(1) / "home/sky_workdir/lock").read_text() == "sent\npatched\n"
+        assert not any("sky_replaced" in line for line in pair.said)
+
+
 def test_fault_45_sky_down_spares_the_only_whole_log(pair):
     need_root()
     logs = pair.controller.home / "logs"

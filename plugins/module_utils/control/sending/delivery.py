@@ -30,7 +30,7 @@ def nodes_at_once() -> int:
     return 64 if limit == resource.RLIM_INFINITY else max(1, min(64, (limit - 64) // _DESCRIPTORS_PER_NODE))
 
 
-def deliver(run: Run, workdir_only: bool, replaces: bool) -> bool:
+def deliver(run: Run, workdir_only: bool, replaces: bool, spare_patches: bool) -> bool:
     machines = locate.require(run, up=True)
     with (
         open_nodes(run, machines) as nodes,
@@ -38,7 +38,7 @@ def deliver(run: Run, workdir_only: bool, replaces: bool) -> bool:
         ThreadPoolExecutor(2) as meanwhile,
         staying_awake([] if run.check_mode else nodes, run.journal.id if run.journal.holding else None) as hold,
     ):
-        wishes = Wishes(run, workdir_only, replaces, nodes[0])
+        wishes = Wishes(run, workdir_only, replaces, nodes[0], spare_patches)
         delivery = _Delivery(wishes, Path(scratch), meanwhile, hold)
         results = outcomes(delivery.serve, nodes, nodes_at_once())
     if delivery.kept:

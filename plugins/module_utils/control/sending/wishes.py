@@ -15,11 +15,12 @@ if TYPE_CHECKING:
 
 
 class Wishes:
-    def __init__(self, run: Run, workdir_only: bool, replaces: bool, head: Node) -> None:
+    def __init__(self, run: Run, workdir_only: bool, replaces: bool, head: Node, spare_patches: bool) -> None:
         self.run = run
         self.task = task = run.request.task
         self.workdir_only = workdir_only
         self.replaces = replaces
+        self.spare_patches = spare_patches
         self.commit = checks.commit_of(run, task, task.workdir) if isinstance(task.workdir, GitWorkdir) else None
         self.destinations = checks.destinations(task)
         self.web_files = [mount for mount in task.file_mounts if copies.is_web(mount)]
@@ -55,6 +56,7 @@ class Wishes:
             "check_mode": self.run.check_mode,
             "destinations": None if self.workdir_only else list(self.destinations.values()),
             "replaces": self.replaces,
+            "spare_patches": self.spare_patches,
             "programs": programs,
             "commit": self.commit and vars(self.commit),
             "web_files": web_files,
