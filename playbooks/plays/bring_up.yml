@@ -48,7 +48,8 @@
     - name: Start the nodes
       block:
         - name: Start what is not running
-          vars: {ansible_become: false}
+          # With more tries, a node that is lost now would be reported only after minutes.
+          vars: {ansible_become: false, ansible_ssh_retries: 1}
           block:
             - name: Ray
               ansible.builtin.import_role: {name: skylaunch.cluster.ray, rolespec_validate: false}

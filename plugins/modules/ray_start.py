@@ -99,6 +99,12 @@ options:
     description: How many seconds to wait for the node.
     type: float
     default: 300
+  head_timeout:
+    description:
+      - A worker gives up before O(timeout) once its head's machine has not answered for this many seconds, or has
+        answered for twice as long without starting Ray.
+      - By default it waits on, since the head's machine may still be booting.
+    type: float
 """
 
 EXAMPLES = r"""
@@ -181,6 +187,7 @@ def main() -> None:
             "dashboard": {"type": "bool", "default": False},
             "lean": {"type": "bool", "default": False},
             "timeout": {"type": "float", "default": 300},
+            "head_timeout": {"type": "float"},
         },
         supports_check_mode=True,
     )

@@ -8,14 +8,16 @@ import os
 import pwd
 from typing import Any, Iterator
 
-from ..node import bundles, holds, ray_keeper, ray_node, runtime, skylet_service, stages
-from ..node.layout import DEADLINE_FILE, HEARTBEAT_FILE, Layout
+from ..node import boot, bundles, holds, ray_keeper, ray_node, runtime, skylet_service, stages, volumes
+from ..node.layout import DEADLINE_FILE, Layout
 from ..node.profile import Profile
 from . import end
 from .reply import Reply
 
 _CLUSTER_KEY = "cluster-key"
 _IDLE_RULE_STAGE = "idle-rule"
+_ONE_LAUNCH_RULE = "one-launch-rule.json"
+_SKY_DOWN_OF_0_1 = {"idle_minutes": 0, "down": True, "wait_for": "jobs"}  # that version kept no such record
 
 
 @contextlib.contextmanager
@@ -26,18 +28,30 @@ def exclusive(layout: Layout) -> Iterator[None]:
         yield
 
 
-def facts(layout: Layout, reply: Reply, own_machine: bool) -> dict[str, Any]:
+def facts(layout: Layout, reply: Reply, own_machine: bool, boot_script: bool = False) -> dict[str, Any]:
     """What the controller must know before it can say what it wants. Asking counts as looking after the machine."""
-    has_watchdog = not own_machine and HEARTBEAT_FILE.exists()
+    was_booting = boot_script and not boot.script_has_finished()
+    has_booted = not was_booting or boot.await_script(reply.say)
+    has_watchdog = not own_machine and boot.feed_watchdog()
     if has_watchdog:
-        HEARTBEAT_FILE.touch()
+        _start_heartbeats(layout)
     return {
         "root": str(layout.root),
         "home": str(Profile(own_machine).home(layout)),
         "user": _user_name(),
         "stages": stages.finished(layout),
         "has_watchdog": has_watchdog,
+        "was_booting": was_booting,
+        "has_booted": has_booted,
+        "can_keep_disks": boot.watchdog_can_keep_disks(),
     }
+
+
+def _start_heartbeats(layout: Layout) -> None:
+    """Version 0.1 told the skylet that there was no watchdog if it logged in before the boot script had run."""
+    settings = stages.read_record(skylet_service.settings_file(layout))
+    if settings.get("has_watchdog") is False and not holds.is_ending(layout):
+        skylet_service.ensure(layout, {**settings, "has_watchdog": True, "expires_at": None})
 
 
 def _user_name() -> str | None:
@@ -64,6 +78,7 @@ def take_charge(
             "python_version": runtime.python_version(layout) or runtime.choose_python_version(),
             "cluster_key": key.read_text() if key.exists() else None,
             "idle_rule": idle_rule(layout, reply),
+            "lasting_idle_rule": _lasting_idle_rule(layout, idle_rule(layout, reply)),
         }
 
 
@@ -89,11 +104,15 @@ def prepare(
     ray_token: str,
     skylet_settings: dict[str, Any] | None,
     end_orders: dict[str, Any] | None,
+    wanted_volumes: list[str] | None = None,
+    keep_disks: bool | None = None,
     check_mode: bool = False,
 ) -> dict[str, Any]:
     """Run the stages that are out of date, and say whether Ray and the skylet need a start."""
     with exclusive(layout):
         outcomes = {"Skylaunch's code": stages.Outcome(bundles.activate(layout, bundle, check_mode))}
+        if keep_disks is not None:
+            outcomes["what the watchdog does"] = stages.Outcome(boot.keep_disks(keep_disks, check_mode))
         if end_orders is not None and not check_mode:
             end.store_orders(layout, end_orders)
         if wanted_tuning is not None:
@@ -107,6 +126,10 @@ def prepare(
             outcomes["Ray's token"] = stages.Outcome(ray_node.read_token(layout) != ray_token)
         if not check_mode:
             ray_node.write_token(layout, ray_token)
+    if wanted_volumes is not None and not check_mode:
+        volumes.remember(layout, wanted_volumes)
+        volumes.await_mounts(layout, reply.say)
+        volumes.require_volumes(layout)
     skylet_digest = skylet_settings and skylet_service.settings_digest(skylet_settings)
     return {
         "changed": [part for part, outcome in outcomes.items() if outcome.changed],
@@ -133,11 +156,28 @@ def idle_rule(layout: Layout, reply: Reply) -> dict[str, Any] | None:
     return holds.idle_rule(layout) or off
 
 
-def set_idle_rule(layout: Layout, reply: Reply, check_mode: bool = False, **rule: Any) -> bool:
-    changed = holds.set_idle_rule(layout, **rule, check_mode=check_mode)
-    if not check_mode:
-        stages.mark_done(layout, _IDLE_RULE_STAGE, "set")
+def _lasting_idle_rule(layout: Layout, current: dict[str, Any] | None) -> dict[str, Any] | None:
+    """The rule that the next launch inherits: not the one that `sky_down` set for a single launch."""
+    record = stages.read_record(layout.root / _ONE_LAUNCH_RULE) or {"rule": _SKY_DOWN_OF_0_1, "replaced": None}
+    return record["replaced"] if current == record["rule"] else current
+
+
+def set_idle_rule(layout: Layout, reply: Reply, lasting: bool = False, check_mode: bool = False, **rule: Any) -> bool:
+    """Unless it is `lasting`, the next launch goes back to the rule before."""
+    if check_mode:
+        return holds.set_idle_rule(layout, **rule, check_mode=True)
+    record = {"rule": None if lasting else rule, "replaced": _lasting_idle_rule(layout, idle_rule(layout, reply))}
+    if not lasting:  # in this order, no interruption leaves a rule that deletes standing for good
+        stages.write_record(layout.root / _ONE_LAUNCH_RULE, record)
+    changed = holds.set_idle_rule(layout, **rule)
+    stages.mark_done(layout, _IDLE_RULE_STAGE, "set")
+    if lasting:
+        stages.write_record(layout.root / _ONE_LAUNCH_RULE, record)
     return changed
+
+
+def keep_disks(layout: Layout, reply: Reply, keep: bool, check_mode: bool = False) -> bool:
+    return boot.keep_disks(keep, check_mode)
 
 
 def release(layout: Layout, reply: Reply, hold: str) -> None:

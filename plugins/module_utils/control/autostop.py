@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
+from ..cluster.model import Lifetime, Machine
 from ..errors import InputError
+from ..parallel import outcomes
 from ..task.model import Autostop
+from ..waiting import Say
 from . import locate, rules
-from .nodes import Node, open_nodes
+from .nodes import Node, open_nodes, raise_failures
 from .run import Run
 
 
@@ -20,10 +24,11 @@ def set_autostop(run: Run) -> bool:
     with open_nodes(run, machines) as nodes:
         nodes[0].reach()
         changed = "max_hours" in request.values and _move_deadline(run, nodes)
-        return _set_idle_rule(run, nodes[0]) or changed
+        return _set_idle_rule(run, nodes) or changed
 
 
-def _set_idle_rule(run: Run, head: Node) -> bool:
+def _set_idle_rule(run: Run, nodes: list[Node]) -> bool:
+    head = nodes[0]
     request, capabilities = run.request, head.provider.about.capabilities
     stored = head.agent.call("nodes.idle_rule")
     standing = Autostop(**stored) if stored else rules.OFF
@@ -50,11 +55,53 @@ def _set_idle_rule(run: Run, head: Node) -> bool:
             )
     run.say(f"Idle rule: {rules.idle_rule_in_words(rule)}")
     run.journal.result["cluster"]["autostop"] = vars(rule)
+    rearmed = ("down" in request.values or rule.down != standing.down) and _rearm_watchdogs(run, nodes, standing, rule)
     if rule != standing:
         run.differences += rules.change_in_words(standing, rule)
-        if not run.check_mode:
-            head.agent.call("nodes.set_idle_rule", **vars(rule))
-    return rule != standing
+    if not run.check_mode and (rule != standing or "down" in request.values):
+        head.agent.call("nodes.set_idle_rule", **vars(rule), lasting=True)
+    return rearmed or rule != standing
+
+
+def _rearm_watchdogs(run: Run, nodes: list[Node], standing: Autostop, rule: Autostop) -> bool:
+    """Whether the watchdog and the lifetime delete the machines follows the idle rule."""
+    if not can_keep_disks(nodes[0]):
+        return False
+
+    def tell(node: Node) -> bool:
+        node.reach()
+        return node.agent.call("nodes.keep_disks", keep=not rule.down, check_mode=run.check_mode)
+
+    changed = not run.check_mode and tell_provider(nodes[0], run.journal.machines, rule.down, standing, run.warn)
+    answers = outcomes(tell, nodes)
+    raise_failures(answers)
+    if changed := changed or any(answers):
+        run.differences.append(f"+ the watchdog {'deletes' if rule.down else 'stops'} a forgotten machine")
+    return changed
+
+
+def can_keep_disks(head: Node) -> bool:
+    """Whether the watchdog and the lifetime may stop the machines. If not, they always delete them."""
+    can_stop = head.provider.why_not_stop(head.machine) is None
+    return head.runs_boot_script and can_stop and not head.provider.about.capabilities.stopped_still_bills
+
+
+def tell_provider(head: Node, machines: Sequence[Machine], delete: bool, old_rule: Autostop | None, warn: Say) -> bool:
+    """Some providers hold the choice; with the others each node does. Returns whether the provider's changed."""
+    changed = head.provider.change_lifetime(machines, Lifetime(head.machine.expires_at, delete=delete))
+    if delete:
+        return changed
+    if old_rule and old_rule.down and not changed and not head.facts["can_keep_disks"]:
+        warn(
+            "An earlier version of Skylaunch armed these machines. If that launch had sky_down, their watchdog and "
+            "their lifetime still delete them. Copy what you need to keep, or run down and launch."
+        )
+    if any(machine.details.get("provider_deletes") for machine in machines):
+        warn(
+            f"{head.provider.about.title} itself still deletes these machines at the end of their lifetime or on "
+            "preemption. That can be changed only while they are stopped: to keep their disks, run stop, then start."
+        )
+    return changed
 
 
 def _when(deadline: float | None) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import shlex
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -13,19 +14,22 @@ from typing import Any
 from ..cluster.identity import short_hash
 from ..cluster.model import Machine, SshAccess
 from ..errors import SkyError, WaitTimeoutError
+from ..node.boot import BOOT_SECONDS
 from ..node.layout import default_root
 from ..node.login import PROGRAM as LOGIN_PROGRAM
 from ..node.stages import write_private
 from ..remote.agent import RUNTIME_PYTHON, Agent, NoPythonError
 from ..remote.channel import ConnectionLostError
-from ..remote.connect import Channel, KeyRefusedError, SshChannel, is_passing, open_channel, ssh_quoted
+from ..remote.connect import Channel, HostKeyError, KeyRefusedError, SshChannel, is_passing, open_channel, ssh_quoted
 from ..waiting import retry, wait_for
 from .keys import controller_key
 from .run import Run
 
-# For this long after a start, a machine that does not let us in is taken to be still booting.
-_BOOT_SECONDS = 600
+STARTED_AT = "started_at"  # the journal's note of when this run created or started machines
+_RUNNING_PATIENCE_SECONDS = 45.0
+_PUBLISHING_SECONDS = 30  # between a guest's new host key and the provider's word of it
 _KEY_RESEND_SECONDS = 30
+_KNOWN_HOSTS_LOCK = threading.Lock()
 _ADD_KEY = (
     'umask 077; mkdir -p "$HOME/.ssh"; keys=$HOME/.ssh/authorized_keys; '
     'grep -qsF -- "$1" "$keys" || printf "\\n%s\\n" "$1" >> "$keys"'
@@ -66,6 +70,19 @@ class Node:
         return self.provider.about.capabilities.own_machines
 
     @property
+    def runs_boot_script(self) -> bool:
+        return self.provider.about.capabilities.boot_script and not self.own_machine and not self.channel.is_local
+
+    @property
+    def is_in_first_boot(self) -> bool:
+        born = max(self.machine.created_at or 0, self._started_by_us if self.run.journal.created else 0)
+        return time.time() - born < BOOT_SECONDS
+
+    @property
+    def _started_by_us(self) -> float:
+        return self.run.journal.notes.get(STARTED_AT, 0)
+
+    @property
     def root(self) -> str:
         """The node's folder. It may start with `~`; `facts["root"]` does not."""
         return getattr(self.access, "root", None) or default_root(self.machine.key)
@@ -83,8 +100,15 @@ class Node:
 
     def learn_facts(self) -> None:
         """Asks once in a run."""
-        if self.index not in self.run.journal.nodes:
-            self.run.journal.nodes[self.index] = self.agent.call("nodes.facts", own_machine=self.own_machine)
+        if self.index in self.run.journal.nodes:
+            return
+        facts = self.agent.call("nodes.facts", own_machine=self.own_machine, boot_script=self.runs_boot_script)
+        self.run.journal.nodes[self.index] = facts
+        if not facts["has_booted"]:
+            unarmed = "" if facts["has_watchdog"] else " Until it has, no watchdog ends the machine if it is forgotten."
+            self.run.warn(f"The boot script of {self._label} has not finished within {BOOT_SECONDS} s.{unarmed}")
+        if facts["was_booting"] and self._pinning and self.is_in_first_boot:
+            self.pin_host_keys_again()  # the open connection would hide a new key until the first boot is long past
 
     @cached_property
     def channel(self) -> Channel:
@@ -118,9 +142,10 @@ class Node:
         if not self._pinning:
             retry(agent.connect, is_passing, tries=4)
             return
-        self._pin_host_keys(_BOOT_SECONDS)
-        started_at = self.machine.started_at or self.machine.created_at or time.time()
-        self._enter(agent.connect, max(45.0, started_at + _BOOT_SECONDS - time.time()))
+        self._pin_host_keys(BOOT_SECONDS)
+        # Most providers do not tell when a machine was last started.
+        started_at = max(self.machine.started_at or self.machine.created_at or time.time(), self._started_by_us)
+        self._enter(agent.connect, max(_RUNNING_PATIENCE_SECONDS, started_at + BOOT_SECONDS - time.time()))
 
     def admit(self, patience: float, add_key: bool) -> None:
         """Like `reach`, for others who will log in: it installs nothing, and waits for no boot."""
@@ -134,6 +159,8 @@ class Node:
         try:
             wait_for(door.try_to_enter, f"SSH on {self._label}", patience, self.run.say, longest_pause=2)
         except WaitTimeoutError as error:
+            if door.mismatch:
+                raise door.mismatch from error
             raise ConnectionLostError(f"{error} {door.last_failure}") from error
 
     def ssh_words(self) -> list[str] | None:
@@ -191,14 +218,35 @@ class Node:
             return
 
         def published() -> list[list[str]] | None:
-            keys = self.provider.host_keys(self.machine)
+            keys = self._published_host_keys()
             if keys is None:  # ssh pins the first that it sees
                 return [[]]
-            return [keys[self._host]] if len(keys) > self._host and keys[self._host] else None
+            return [keys] if keys else None
 
         keys = wait_for(published, f"the host key of {self._label}", patience, self.run.say)[0]
-        with known_hosts.open("a") as file:
+        with _KNOWN_HOSTS_LOCK, known_hosts.open("a") as file:
             file.write("".join(f"{self._alias} {key}\n" for key in keys))
+
+    def _published_host_keys(self) -> list[str] | None:
+        keys = self.provider.host_keys(self.machine)
+        if keys is None:
+            return None
+        return keys[self._host] if len(keys) > self._host else []
+
+    def pin_host_keys_again(self) -> bool:
+        """Replace the pinned keys by those that the provider names now. False if it can't name any."""
+        keys = self._published_host_keys()
+        if keys:
+            # In place, as other threads and ssh itself append to the file.
+            with _KNOWN_HOSTS_LOCK, self.run.cache.known_hosts.open("r+") as file:
+                lines = file.readlines()
+                others = [line for line in lines if not line.startswith(f"{self._alias} ")]
+                wanted = [*others, *(f"{self._alias} {key}\n" for key in keys)]
+                if set(wanted) != set(lines):
+                    file.seek(0)
+                    file.writelines(wanted)
+                    file.truncate()
+        return keys is not None
 
 
 class _Door:
@@ -209,6 +257,8 @@ class _Door:
         self.connect = connect
         self.last_failure = ""
         self.key_sent_at: float | None = None
+        self.mismatch: HostKeyError | None = None
+        self.mismatch_since = 0.0
         self.public_key = controller_key(node.run.request).public
 
     def try_to_enter(self) -> bool:
@@ -217,18 +267,29 @@ class _Door:
         except NoPythonError:
             self._keep_key()
             raise
+        except HostKeyError as error:
+            self._ask_for_host_keys(error)
+            return False
         except ConnectionLostError as error:
-            self.last_failure = str(error)
+            self.last_failure, self.mismatch = str(error), None
             if isinstance(error, KeyRefusedError):
                 self._send_key()
             return False
         self._keep_key()
         return True
 
+    def _ask_for_host_keys(self, mismatch: HostKeyError) -> None:
+        """A provider's guest agent may replace the key that cloud-init made. After the first boot, nothing may."""
+        if self.mismatch is None:
+            self.mismatch, self.mismatch_since = mismatch, time.monotonic()
+        overdue = time.monotonic() - self.mismatch_since > _PUBLISHING_SECONDS
+        if overdue or not self.node.is_in_first_boot or not self.node.pin_host_keys_again():
+            raise mismatch
+
     def _send_key(self) -> None:
         node = self.node
         age = time.time() - (node.machine.created_at or 0)
-        if node.run.journal.created or (not node.provider.about.capabilities.authorize and age < _BOOT_SECONDS / 4):
+        if node.run.journal.created or (not node.provider.about.capabilities.authorize and age < BOOT_SECONDS / 4):
             return  # its first boot has yet to install the key
         if self.key_sent_at is None or time.monotonic() > self.key_sent_at + _KEY_RESEND_SECONDS:
             node.provider.authorize([node.machine], self.public_key)

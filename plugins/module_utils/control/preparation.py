@@ -20,13 +20,14 @@ from ..remote import bundle
 from ..remote.agent import NoPythonError
 from ..skylet.settings import Host, Settings
 from ..task.model import Autostop
-from . import files, hosts, locate, planning, rules
+from . import autostop, files, hosts, locate, planning, rules
 from .keys import new_key_pair, public_half
 from .nodes import Node, open_nodes, raise_failures, write_ssh_config
 from .run import Run
 
 # As long as the watchdog's patience: a launch that was killed holds the idle rule off no longer.
 HOLD_SECONDS = rules.WATCHDOG_SECONDS
+_HEAD_SILENCE_SECONDS = 20  # after which a joining worker reports the head as lost
 _PACKAGES_STAGE = "packages"
 
 
@@ -57,6 +58,7 @@ class _Preparation:
         self.end_settings = self.head.provider.node_settings(self.head.machine)
         self.prepared = Prepared()
         self.agreed: dict[str, Any] = {}
+        self.keep_disks: bool | None = None
 
     def carry_out(self) -> Prepared:
         run = self.run
@@ -139,20 +141,28 @@ class _Preparation:
     def _set_rules(self) -> None:
         run, head, capabilities = self.run, self.head, self.about.capabilities
         wanted = rules.wanted_idle_rule(run.request, run.journal.choices[0].resources) if run.journal.choices else None
-        standing = Autostop(**self.agreed["idle_rule"]) if self.agreed["idle_rule"] else None
+        stored = (self.agreed["idle_rule"], self.agreed["lasting_idle_rule"])
+        standing, inherited = (Autostop(**fields) if fields else None for fields in stored)
         can_stop = head.provider.why_not_stop(head.machine) is None
-        rule = rules.idle_rule(wanted, standing, capabilities, can_stop)
+        rule = rules.idle_rule(wanted, inherited, capabilities, can_stop)
         if wanted and wanted.idle_minutes >= 0 and rule != wanted:
             run.warn(
                 f"This cluster can't stop, so its idle rule is: {rules.idle_rule_in_words(rule)} "
                 "For a sooner end, add down: true to autostop, or use sky_down."
             )
         ends_itself = self.end_settings is not None
-        if rule != standing and head.agent.call("nodes.set_idle_rule", **vars(rule), check_mode=run.check_mode):
-            run.differences += rules.change_in_words(standing, rule)
-        lifetime = run.journal.notes.get("lifetime", Lifetime())
+        deletes = run.journal.notes.get("lifetime", Lifetime()).delete
+        if autostop.can_keep_disks(head):
+            self.keep_disks, deletes = not rule.down, rule.down
+            if not (run.journal.created or run.check_mode) and (standing is None or standing.down != rule.down):
+                autostop.tell_provider(head, run.journal.machines, rule.down, standing, run.warn)
+        lasting = not run.request.get("down")
+        if rule != standing or (lasting and rule != inherited):
+            change = {**vars(rule), "lasting": lasting, "check_mode": run.check_mode}
+            if head.agent.call("nodes.set_idle_rule", **change):
+                run.differences += rules.change_in_words(standing, rule)
         hours = rules.max_hours(run.request, self.record.max_hours)
-        run.say("\n".join(rules.in_words(rule, hours, lifetime.delete, capabilities, ends_itself)))
+        run.say("\n".join(rules.in_words(rule, hours, deletes, capabilities, ends_itself)))
 
     def _bring_up_to_date(self, node: Node) -> dict[str, Any]:
         ray, skylet = self._ray(node), self._skylet() if node.is_head else None
@@ -165,6 +175,8 @@ class _Preparation:
             ray_token=self.agreed["ray_token"],
             skylet_settings=skylet,
             end_orders=self._end_orders() if node.is_head else None,
+            wanted_volumes=self._volumes(node),
+            keep_disks=self.keep_disks,
             check_mode=self.run.check_mode,
         )
         if self.run.journal.deadline and node.facts["has_watchdog"]:
@@ -174,6 +186,12 @@ class _Preparation:
         self.run.differences.extend(f"+ {node.name}: {part}" for part in answer["changed"])
         starts = {name: answer[name] for name in ("start_ray", "start_skylet")}
         return {**starts, "ray": {"root": node.facts["root"], **ray}, "skylet": skylet}
+
+    def _volumes(self, node: Node) -> list[str] | None:
+        """Those that the boot script mounts. A pod does not run without its own."""
+        if not node.runs_boot_script or self.run.request.verb == "start":
+            return None
+        return [volume.path for volume in self.run.request.task.volumes]
 
     def _runtime(self, node: Node) -> dict[str, Any] | None:
         request, task = self.run.request, self.run.request.task
@@ -216,11 +234,12 @@ class _Preparation:
             "shared_machine": node.channel.is_local,
             "own_machine": node.own_machine,
             "extra_options": self.run.request.get("ray_options", []),
+            "head_timeout": None if node.is_head else _HEAD_SILENCE_SECONDS,
         }
 
     def _skylet(self) -> dict[str, Any]:
         head, place = self.head, self.head.machine.place
-        has_watchdog = head.facts["has_watchdog"]
+        is_armed = head.facts["has_watchdog"]
         return Settings(
             cluster_name=self.run.request.cluster.name,
             cloud=place.provider,
@@ -229,10 +248,10 @@ class _Preparation:
             nodes=[Host(node.index, node.ip, node.facts["root"], node.machine.slot) for node in self.nodes],
             tcp_port=self.run.request.get("skylet_port"),
             end_command=None if self.end_settings is None else list(END_COMMAND),
-            has_watchdog=has_watchdog,
             ended_from_outside=self.end_settings is None and head.provider.needs_reap(head.machine),
+            has_watchdog=is_armed or head.runs_boot_script,  # one that is armed late needs its heartbeats too
             watch_logins=not head.own_machine,
-            expires_at=None if has_watchdog else head.machine.expires_at,
+            expires_at=None if is_armed else head.machine.expires_at,
             down_on_expiry=head.provider.why_not_stop(head.machine) is not None,
         ).to_json()
 

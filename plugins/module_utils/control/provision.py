@@ -18,6 +18,7 @@ from ..plan.choice import Choice
 from ..plan.offer import Offer
 from ..waiting import backoff
 from . import locate, planning, rules
+from .nodes import STARTED_AT
 from .run import Run
 
 
@@ -63,6 +64,8 @@ def _repair(run: Run, machines: list[Machine]) -> bool:
     if lacks_machines and provider.about.capabilities.live_offers and not run.check_mode:
         spec = replace(spec, offer=_fresh_offer(provider, spec))
     presence = ensure_present(provider, spec, run.check_mode, seen=machines)
+    if presence.changed:
+        run.journal.notes[STARTED_AT] = time.time()
     if spec.buckets:  # the nodes' identity may not reach them yet
         presence = replace(presence, changed=provider.bootstrap(spec, run.check_mode) or presence.changed)
     if run.check_mode:
@@ -171,6 +174,7 @@ def _attempt(run: Run, choice: Choice, is_only_provider: bool) -> ProviderError 
     # A racing controller's cluster may have won, with its own key on the machines.
     run.journal.created = presence.changed and presence.machines[0].record in (None, spec.record)
     run.journal.choices = [choice]
+    run.journal.notes[STARTED_AT] = time.time()
     _settle(run, provider, spec, presence.machines)
     return None
 

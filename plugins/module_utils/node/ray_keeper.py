@@ -9,6 +9,7 @@ import contextlib
 import os
 import resource
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -16,11 +17,13 @@ from pathlib import Path
 
 from . import processes
 from .layout import Layout
-from .stages import read_record, write_record
+from .stages import finished, read_record, write_record
 
 # Ray's processes have the node's folder in this variable; the skylet and jobs do not.
 MARKER = "SKYLAUNCH_RAY"
+STAGE = "ray"
 FIRST_START_TRIES = 3
+_GIVE_UP = 3  # see units.py, which is not copied along with this file
 OPEN_FILES = 1048576
 
 
@@ -47,7 +50,7 @@ def servers_live(layout: Layout) -> bool:
 def end_ray(layout: Layout) -> set[int]:
     """Ray holds nothing worth saving, and a raylet that is asked politely drains for a long time."""
     (layout.ray / "servers.json").unlink(missing_ok=True)
-    return processes.end(lambda: ray_processes(layout), grace=0)
+    return processes.end(lambda: ray_processes(layout) - {os.getppid()}, grace=0)  # the parent restarts a keeper
 
 
 def _start(layout: Layout) -> bool:
@@ -63,15 +66,26 @@ def _start(layout: Layout) -> bool:
     return False
 
 
+def _get_ready(layout: Layout) -> None:
+    code = layout.bundles / "current"
+    if code.exists():
+        with (layout.ray / "boot.log").open("wb") as log:
+            argv = [sys.executable, "-I", str(code), "node.power", "ready", str(layout.root)]
+            subprocess.call(argv, stdout=log, stderr=log)
+
+
 def keep(layout: Layout) -> None:
     """Ends when the first start has failed for good, or the node's folder is gone."""
-    if any(keeper_lives(layout) and _start(layout) for _try in range(FIRST_START_TRIES)):
-        pause = 0.0
-        while keeper_lives(layout):
-            time.sleep(0.5 + pause)
-            if keeper_lives(layout) and not servers_live(layout):
-                pause = 0 if _start(layout) else min(pause * 2 + 1, 30)
-    end_ray(layout)
+    if STAGE in finished(layout):  # Ray has run here before: the machine has booted again, or a keeper was killed
+        _get_ready(layout)
+        _start(layout)
+    elif not any(keeper_lives(layout) and _start(layout) for _try in range(FIRST_START_TRIES)):
+        return
+    pause = 0.0
+    while keeper_lives(layout):
+        time.sleep(0.5 + pause)
+        if keeper_lives(layout) and not servers_live(layout):
+            pause = 0 if _start(layout) else min(pause * 2 + 1, 30)
 
 
 def main() -> None:
@@ -80,13 +94,13 @@ def main() -> None:
     for limits in (min(hard, OPEN_FILES), hard), (OPEN_FILES, max(hard, OPEN_FILES)):
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    keeper = os.fork()  # so that it outlives whoever asked for it, and is nobody's child
-    if keeper:
-        write_record(layout.ray / "keeper.json", {"process": processes.identity(keeper)})
-        return
-    while os.getppid() == os.getsid(0):
-        time.sleep(0.005)
-    keep(layout)
+    write_record(layout.ray / "keeper.json", {"process": processes.identity(os.getpid())})
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        keep(layout)
+    finally:
+        end_ray(layout)
+    sys.exit(_GIVE_UP)
 
 
 if __name__ == "__main__":

@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import os
-import subprocess
+import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Callable
 
 from ..errors import SkyError, WaitTimeoutError
 from ..waiting import Say, say_nothing, wait_for
-from . import keep_name, processes, programs, ray_entry, ray_keeper, ray_plan, ray_starter, stages
+from . import head_watch, keep_name, processes, programs, ray_entry, ray_keeper, ray_plan, ray_starter, services, stages
 from . import layout as layout_module
 from .layout import Layout
+from .profile import Profile
 from .ray_plan import NODE_RESOURCE_AMOUNT, RayRequest, node_resource
 from .stages import Outcome
 
 __all__ = ["NODE_RESOURCE_AMOUNT", "RayRequest", "node_resource"]
 
-STAGE = "ray"
+STAGE = SERVICE = ray_keeper.STAGE
 _PACKAGE = "skylaunch_ray"
 
 
@@ -67,9 +68,9 @@ def _digest(layout: Layout, request: RayRequest) -> str:
     with contextlib.suppress(KeyError, OSError):  # an upgraded Ray cannot work with servers of the old one
         ray["version"] = Path(ray["version_file"]).read_text()
     counts = {name: float(count) for name, count in request.accelerators.items()}
-    return stages.digest_of(
-        [{**asdict(request), "accelerators": counts, "timeout": None}, read_token(layout, request), ray]
-    )
+    wanted = {**asdict(request), "accelerators": counts, "timeout": None}
+    wanted.pop("head_timeout", None)
+    return stages.digest_of([wanted, read_token(layout, request), ray])
 
 
 def is_running(layout: Layout) -> bool:
@@ -77,7 +78,9 @@ def is_running(layout: Layout) -> bool:
 
 
 def is_current(layout: Layout, request: RayRequest) -> bool:
-    return is_running(layout) and stages.is_done(layout, STAGE, _digest(layout, request))
+    # A Ray of version 0.1 would not come back after a reboot.
+    lasts = services.is_kept(layout, SERVICE) or Profile.load(layout).own_machine
+    return is_running(layout) and lasts and stages.is_done(layout, STAGE, _digest(layout, request))
 
 
 def describe(layout: Layout) -> dict[str, Any]:
@@ -117,6 +120,16 @@ def _announce(layout: Layout, request: RayRequest) -> Callable[[], bool]:
     return lambda: request.role == "worker" and stages.read_record(record).get("digest") != wish["digest"]
 
 
+def _watch_head(plan: dict[str, Any], request: RayRequest, log: Path) -> head_watch.HeadWatch | None:
+    if plan["is_head"] or request.head_timeout is None:
+        return None
+    return head_watch.HeadWatch(
+        lambda: head_watch.knock(plan["head"], plan["port"]),
+        request.head_timeout,
+        lambda: ray_starter.WAITING.encode() in log.read_bytes(),
+    )
+
+
 def _start(layout: Layout, request: RayRequest, say: Say, is_outdated: Callable[[], bool]) -> None:
     if request.role == "head" and not ray_plan.is_free(request.port):
         raise SkyError(f"Ray's head cannot start: another program listens on port {request.port}. Choose another port.")
@@ -124,24 +137,28 @@ def _start(layout: Layout, request: RayRequest, say: Say, is_outdated: Callable[
     stages.write_record(layout.ray / "plan.json", plan)
     _copy_keeper(layout)
     python = request.python or str(layout.python)
+    env = {**ray_plan.environment(layout, request), ray_keeper.MARKER: str(layout.root)}
+    if not shutil.which(python, path=env.get("PATH")):
+        raise SkyError(f"Ray cannot start: {python}: No such file, or it is not a program.")
     log = layout.ray / "start.log"
-    with log.open("wb") as output:
-        try:
-            subprocess.call(
-                [python, "-m", f"{_PACKAGE}.ray_keeper", str(layout.root)],
-                env={**ray_plan.environment(layout, request), ray_keeper.MARKER: str(layout.root)},
-                cwd=layout.ray, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True,
-            )  # fmt: skip
-        except OSError as error:
-            raise SkyError(f"Ray cannot start: {python}: {error.strerror}.") from None
+    log.write_bytes(b"")
+    argv = [python, "-m", f"{_PACKAGE}.ray_keeper", str(layout.root)]
+    services.start(layout, services.Service(SERVICE, argv, env, layout.ray, log))
     what = "Ray's head to start" if plan["is_head"] else f"Ray to join the head at {plan['address']}"
+    head = _watch_head(plan, request, log)
 
     def is_settled() -> bool:
-        return is_running(layout) or not ray_keeper.keeper_lives(layout) or is_outdated()
+        gave_up = services.has_died(layout, SERVICE) or not services.is_kept(layout, SERVICE)
+        return is_running(layout) or gave_up or is_outdated() or (head is not None and head.has_lost_it())
 
     try:
         wait_for(is_settled, what, request.timeout, say, 0.05)
         failure = "Another launch asked for a different Ray." if is_outdated() else "Ray did not start."
+        if head and head.problem:
+            failure = (
+                f"The head at {plan['address']} {head.problem}, so this worker cannot join. "
+                "Run launch again. If the head is up, let the nodes reach each other's ports."
+            )
         problem = None if is_running(layout) else failure
     except WaitTimeoutError as error:
         problem = str(error)
@@ -179,6 +196,7 @@ def stop(layout: Layout, check_mode: bool = False) -> bool:
     running = bool(ray_keeper.ray_processes(layout) - {os.getpid()})
     if not check_mode:
         stages.forget(layout, STAGE)
+        services.stop(layout, SERVICE, grace=0)
         (layout.ray / "keeper.json").unlink(missing_ok=True)
         left = ray_keeper.end_ray(layout)
         if left:

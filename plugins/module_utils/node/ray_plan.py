@@ -69,6 +69,7 @@ class RayRequest:
     dashboard: bool = False
     lean: bool = True  # only what schedules tasks: no agents, metrics or forwarding of logs
     timeout: float = 300
+    head_timeout: float | None = None  # a worker gives up on a head that has been silent for this long
 
     def token_path(self, layout: Layout) -> Path:
         return Path(self.token_file).expanduser().absolute() if self.token_file else layout.ray_token

@@ -24,6 +24,7 @@ from .stages import read_record, write_private, write_record
 _IDLE_AGENT = "/bin/sh -c 'exec cat'"
 _NO_PORT = 1  # privileged, so no other user can pose as an agent
 _PAUSE = 0.02
+WAITING = "Waiting for the head"
 _OTHER_COMMANDS = ("ray.serve.scripts", "ray.util.state.state_cli", "ray.dashboard.modules.job.cli")
 
 
@@ -90,7 +91,7 @@ class _Starter:
         """The keeper's caller sets the limit."""
         from ray._raylet import GcsClient
 
-        os.write(1, f"Waiting for the head at {self.plan['address']}\n".encode())
+        os.write(1, f"{WAITING} at {self.plan['address']}\n".encode())
         started = time.monotonic()
         while not _listens(self.plan["head"], self.plan["port"]):
             time.sleep(min(_PAUSE + (time.monotonic() - started) / 20, 2))

@@ -2,20 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
-import subprocess
 from pathlib import Path
 from typing import Any
 
-from ..errors import SkyError
+from ..errors import SkyError, WaitTimeoutError
 from ..waiting import wait_for
-from . import bundles, cleanup, holds, processes, stages
+from . import bundles, cleanup, holds, processes, services, stages
 from .layout import Layout
 from .profile import Profile
 
+SERVICE = "skylet"
 _START_SECONDS = 120.0
+_COMEBACK_SECONDS = 20.0
 _LARGEST_LOG = 8 * 1024 * 1024
 # Fits a socket's address, and means the same as a URI.
 _PLAIN_PATH = re.compile(r"[A-Za-z0-9_./-]{1,100}")
@@ -75,7 +77,7 @@ def address(layout: Layout) -> str | None:
 def is_current(layout: Layout, settings_digest: str) -> bool:
     now = state(layout)
     same = (now["code_digest"], now["settings_digest"]) == (bundles.current_digest(layout), settings_digest)
-    return same and os.path.exists(now["address"].partition(":")[2])
+    return same and os.path.exists(now["address"].partition(":")[2]) and services.is_kept(layout, SERVICE)
 
 
 def ensure(layout: Layout, settings: dict[str, Any], check_mode: bool = False) -> bool:
@@ -92,10 +94,25 @@ def ensure(layout: Layout, settings: dict[str, Any], check_mode: bool = False) -
             return False
         if holds.is_ending(layout):
             raise holds.EndingError
-        stop(layout)
-        stages.write_private(settings_file(layout), json.dumps(normalized(settings)))
-        _start(layout)
+        if not _comes_back(layout, digest):
+            # First, so that a full disk leaves the old skylet running.
+            stages.write_private(settings_file(layout), json.dumps(normalized(settings)))
+            stop(layout)
+            _start(layout)
     return True
+
+
+def _comes_back(layout: Layout, digest: str) -> bool:
+    """Whether its keeper was about to start just such a skylet anyway, and now has."""
+    if settings_digest(stages.read_record(settings_file(layout))) != digest:
+        return False
+
+    def is_settled() -> bool:
+        return state(layout)["alive"] or not services.is_kept(layout, SERVICE)
+
+    with contextlib.suppress(WaitTimeoutError):
+        wait_for(is_settled, "the skylet", _COMEBACK_SECONDS, longest_pause=0.05)
+    return is_current(layout, digest)
 
 
 def _environment(layout: Layout) -> dict[str, str]:
@@ -116,32 +133,31 @@ def _start(layout: Layout) -> None:
         log.replace(log.with_suffix(".old"))
     log.touch(mode=0o600)
     known = log.stat().st_size
-    with log.open("ab") as output:
-        daemon = subprocess.Popen(
-            [str(layout.python), "-P", "-m", "skylaunch.skylet.daemon", str(layout.root)],
-            env=_environment(layout), cwd="/", stdin=subprocess.DEVNULL, stdout=output, stderr=output,
-            start_new_session=True,
-        )  # fmt: skip
-    stages.write_record(layout.skylet / "started.json", {"process": processes.identity(daemon.pid)})
+    argv = [str(layout.python), "-P", "-m", "skylaunch.skylet.daemon", str(layout.root)]
+    services.start(layout, services.Service(SERVICE, argv, _environment(layout), Path("/"), log))
     wait_for(
-        lambda: state(layout)["alive"] or daemon.poll() is not None,
+        lambda: state(layout)["alive"] or services.has_died(layout, SERVICE),
         f"the skylet to start (see {log})",
         _START_SECONDS,
         longest_pause=0.05,
     )
-    if daemon.returncode is not None:
+    if not state(layout)["alive"]:
+        stop(layout)
         said = log.read_bytes()[known:].decode(errors="replace").strip().splitlines()[-1:]
         raise SkyError(f"The skylet did not start: {''.join(said)} (Its log is {log}.)")
 
 
 def stop(layout: Layout, check_mode: bool = False) -> bool:
-    """Returns whether it was running."""
+    """Returns whether it was running, or would have come back."""
+    # A skylet of version 0.1 has no keeper, and only these files name it.
     known = {stages.read_record(layout.skylet / name).get("process") for name in ("started.json", "serving.json")}
 
     def living() -> list[int]:
         return [_pid(process) for process in known if process and processes.is_alive(process)]
 
-    running = bool(living())
-    if running and not check_mode and processes.end(living, grace=5.0):
-        raise SkyError(f"The skylet (process {living()[0]}) would not end.")
+    running = bool(living()) or services.is_kept(layout, SERVICE)
+    if not check_mode:
+        services.stop(layout, SERVICE, grace=5.0)
+        if processes.end(living, grace=5.0):
+            raise SkyError(f"The skylet (process {living()[0]}) would not end.")
     return running

@@ -69,6 +69,7 @@ class Capabilities:
     launches_others: bool = False  # a machine can be given an identity that launches clusters
     stopped_still_bills: bool = False
     authorize: bool = False  # a second controller can add its key through the provider
+    boot_script: bool = True  # the machines that it creates run `providers/common/boot.py`
     rented: bool = True  # billed by the hour, so the default idle rule and the watchdog apply
     own_machines: bool = False  # the user's own: never tuned, never powered off
     only_when_named: bool = False  # never a fallback

@@ -7,7 +7,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from ..errors import SkyError
-from ..node import holds
+from ..node import boot, holds
 from .context import Context
 from .ray_link import AwayError
 from .scheduler import Scheduler
@@ -39,6 +39,7 @@ def visit(context: Context, scheduler: Scheduler, host: Host) -> bool:
 def keep_visiting(context: Context, scheduler: Scheduler) -> None:
     started = time.monotonic()
     due = dict.fromkeys(context.hosts, started)
+    absent = set(context.hosts)
     with ThreadPoolExecutor(16) as pool:
         while True:
             hosts = [host for host, moment in due.items() if moment <= time.monotonic()]
@@ -47,4 +48,11 @@ def keep_visiting(context: Context, scheduler: Scheduler) -> None:
             ):
                 retry = 0.3 if time.monotonic() - started < _EAGER_SECONDS else 5.0
                 due[host] = time.monotonic() + (ROUND_SECONDS if answered else retry)
-            time.sleep(max(min(due.values()) - time.monotonic(), 0))
+                if answered:
+                    absent.discard(host)
+            pause = max(min(due.values()) - time.monotonic(), 0)
+            if absent or not context.link.connected_at:
+                pause = min(pause, 1.0)
+            else:
+                holds.release(context.layout, boot.HOLD)
+            time.sleep(pause)

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.fakes import cloud_init
+from tests.fakes.common import late_boot
 
 STATE_CODES = {"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopping": 64, "stopped": 80}
 _INSTANCE_CONNECT_SECONDS = 60
@@ -82,8 +83,10 @@ class Instance:
         else:
             log_start = len(self._boot_log())
             self.machine.start()
+        # cloud-init prints the host keys after `bootcmd`, unless a test holds that back.
         # An expired machine may power off before its boot script has ended.
-        while self.machine.running and not self.machine.path("/run/boot-script.status").exists():
+        ends = [self.machine.path(path) for path in ("/run/boot-script.status", late_boot.HELD)]
+        while self.machine.running and not any(path.exists() for path in ends):
             time.sleep(0.02)
         self.console = "".join(
             f"[    9.1] cloud-init[612]: {line}\r\n" for line in self._boot_log()[log_start:].splitlines()

@@ -52,9 +52,7 @@ class Guests:
             else:
                 guest.machine.boot_script = metadata.get("startup-script")
                 guest.machine.start()
-            if metadata.get("startup-script"):
-                guest.machine.wait_for_boot_script()
-            self._let_in(guest)
+            self._let_in(guest)  # nothing waits for the start-up script
 
         def publish():
             for guest in guests:

@@ -44,6 +44,7 @@ def test_fault_01_forgotten_machines_of_every_kind_end_themselves(gcp, tmp_path)
 def test_fault_08_a_vm_stops_even_when_its_credentials_have_expired(harness, gcp):
     ensure_present(harness.provider(), harness.spec(num_nodes=1, lifetime=Lifetime(watchdog_seconds=3600, delete=True)))
     gcp.expire_machine_credentials()
+    gcp.instances()[0].machine.wait_for_boot_script()
     gcp.instances()[0].machine.path(str(END_NOW_FILE)).touch()
     assert wait_for(
         lambda: gcp.instances()[0].status == "TERMINATED", "the machine to power off", 120, longest_pause=0.5

@@ -1,7 +1,5 @@
 """Nodes on this machine with real Ray and the real skylet, set up without Ansible."""
 
-import os
-import signal
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +11,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.node import (
     processes,
     ray_node,
     runtime,
+    services,
     skylet_service,
 )
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import Layout
@@ -92,7 +91,8 @@ class Cluster:
         return skylet_service.state(self.head)["pid"]
 
     def kill_skylet(self):
-        os.kill(self.skylet_pid(), signal.SIGKILL)
+        """With its keeper, so that it stays dead."""
+        services.stop(self.head, skylet_service.SERVICE, grace=0)
         until(lambda: not self.skylet_pid(), "the skylet's death")
 
     def running(self, word):

@@ -11,7 +11,7 @@ from typing import Any
 
 from ...cluster.model import Lifetime
 from ...errors import InputError
-from ...node import layout
+from ...node import boot, layout
 from ...template_folder import TEMPLATES
 
 WATCHDOG_PROGRAM = "/usr/local/sbin/skylaunch-watchdog"
@@ -28,12 +28,16 @@ def boot_script(
     power_off: bool = True,
     commands: Sequence[str] = (),
     restart_grace: int = RESTART_GRACE_SECONDS,
+    volumes: Sequence[str] = (),
+    runs_once: bool = False,
 ) -> str:
     """A POSIX shell script for root to run on every boot. It returns at once and leaves the watchdog running.
 
     To end the machine the watchdog tries `end_command` (a shell line, or a program and its arguments), and powers off
     if the machine is still there. With `power_off=False`, for machines that bill while off, it keeps trying instead.
-    `user` is made, with sudo, if the image lacks it. `commands` are shell lines that run last.
+    An `end_command` that deletes must only stop the machine when the variable KEEP_DISKS is set.
+    `user` is made, with sudo, if the image lacks it. `commands` are shell lines that run last, and `volumes` the paths
+    that they mount for every job. `runs_once` is for a provider that may not run the script again after a restart.
     """
     if not _USER_NAME.fullmatch(user):
         raise InputError(f"{user!r} can't be the SSH user. Use up to 32 letters, digits, dots, hyphens or underscores.")
@@ -42,6 +46,7 @@ def boot_script(
     watchdog = _render(
         "watchdog.sh.j2",
         heartbeat_file=layout.HEARTBEAT_FILE,
+        keep_disks_file=boot.KEEP_DISKS_FILE,
         deadline_file=layout.DEADLINE_FILE,
         end_now_file=layout.END_NOW_FILE,
         deadline="none" if lifetime.expires_at is None else math.ceil(lifetime.expires_at),
@@ -52,7 +57,16 @@ def boot_script(
     )
     unit = _render("watchdog.service.j2")
     return _render(
-        "boot.sh.j2", watchdog=watchdog, unit=unit, user=user, public_key=public_key.strip(), commands=commands
+        "boot.sh.j2",
+        watchdog=watchdog,
+        unit=unit,
+        user=user,
+        public_key=public_key.strip(),
+        commands=commands,
+        deletes=lifetime.delete,
+        volumes=volumes,
+        runs_once=runs_once,
+        node=boot,
     )
 
 
@@ -65,6 +79,7 @@ def cloud_config(
     power_off: bool = True,
     commands: Sequence[str] = (),
     restart_grace: int = RESTART_GRACE_SECONDS,
+    volumes: Sequence[str] = (),
     first_boot_commands: Sequence[str | Sequence[str]] = (),
     extra: Mapping[str, Any] | None = None,
 ) -> str:
@@ -72,7 +87,14 @@ def cloud_config(
     import yaml
 
     script = boot_script(
-        lifetime, user, public_key, end_command, power_off=power_off, commands=commands, restart_grace=restart_grace
+        lifetime,
+        user,
+        public_key,
+        end_command,
+        power_off=power_off,
+        commands=commands,
+        restart_grace=restart_grace,
+        volumes=volumes,
     )
     config: dict[str, Any] = {"bootcmd": [["sh", "-c", script]], "package_update": False, "package_upgrade": False}
     if user == "root":

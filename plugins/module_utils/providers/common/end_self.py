@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 import urllib.request
 from typing import Any
@@ -20,6 +21,8 @@ def send(method: str, url: str, headers: dict[str, str], body: str | None = None
 
 def end(orders: dict[str, Any]) -> None:
     url, body, search = orders["url"], orders["body"] and json.dumps(orders["body"]), orders["search"]
+    if os.environ.get("KEEP_DISKS"):
+        url = orders["stop_url"] or url
     if search:
         listed = json.loads(send("GET", search["url"], orders["headers"]))[search["items"]]
         (own,) = [item[search["id"]] for item in listed if search["mark"] in json.dumps(item)]

@@ -33,6 +33,7 @@ class Orders:
     headers: Mapping[str, str] = field(repr=False)
     body: object = None
     search: Search | None = None
+    stop_url: str | None = None  # takes the place of a `url` that deletes, once the user wants the disks kept
 
 
 def new_mark() -> str:

@@ -71,10 +71,9 @@ class Cudo(KeyedProvider):
     def make(self, spec: Spec, name: MachineName, key: StoredKey | None) -> None:
         vm_id, lifetime, orders = str(MachineName(name.key, name.slot)), spec.lifetime, None
         if self.key_may_travel:
-            url = (
-                f"{self.endpoint}/v1/projects/{self._project}/vms/{vm_id}/{'terminate' if lifetime.delete else 'stop'}"
-            )
-            orders = Orders("POST", url, {"Authorization": f"Bearer {self.api_key}"})
+            vm = f"{self.endpoint}/v1/projects/{self._project}/vms/{vm_id}"
+            url = f"{vm}/terminate" if lifetime.delete else f"{vm}/stop"
+            orders = Orders("POST", url, {"Authorization": f"Bearer {self.api_key}"}, stop_url=f"{vm}/stop")
         body = self._sdk.CreateVMBody(
             **_size(spec),
             vm_id=vm_id,
@@ -83,7 +82,7 @@ class Cudo(KeyedProvider):
             boot_disk=self._sdk.Disk(size_gib=spec.resources.disk_size, storage_class="STORAGE_CLASS_NETWORK"),
             ssh_key_source="SSH_KEY_SOURCE_NONE",
             custom_ssh_keys=[spec.public_key],
-            start_script=boot_script(lifetime, self.user, "", **watchdog_options(orders)),
+            start_script=boot_script(lifetime, self.user, "", runs_once=True, **watchdog_options(orders)),
             metadata={**spec.record.labels(), **_deadline(name.expires_at)},
             expire_time=_moment(lifetime.expires_at) if lifetime.delete else None,
         )

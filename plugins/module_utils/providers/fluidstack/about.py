@@ -11,7 +11,7 @@ KEY = KeySource(("FLUIDSTACK_API_KEY",), {"~/.fluidstack/api_key": str.strip})
 ABOUT = About(
     name="fluidstack",
     title="Fluidstack",
-    capabilities=Capabilities(stop=True, multi_node=False, live_offers=True),
+    capabilities=Capabilities(stop=True, multi_node=False, boot_script=False, live_offers=True),
     has_credentials=KEY.exists,
     credentials_hint="Set FLUIDSTACK_API_KEY, or put the key in ~/.fluidstack/api_key.",
     tested_against="the SDK of 2024 against a fake that checks requests and replies with that SDK's types",

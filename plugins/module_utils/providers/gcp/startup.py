@@ -21,10 +21,14 @@ _CALL_API = r"""ask() {
     curl -fsS -H 'Metadata-Flavor: Google' \
         "http://${GCE_METADATA_HOST:-metadata.google.internal}/computeMetadata/v1/instance/$1"
 }
-url=$2
+method=$1 url=$2
 case $url in */) name=$(ask name) && [ -n "$name" ] && url=$url$name || exit ;; esac
+if [ -n "$KEEP_DISKS" ] && [ "$method" = DELETE ]; then
+    method=POST
+    case $2 in */) url=$url/stop ;; *) url=$url:stop ;; esac
+fi
 token=$(ask service-accounts/default/token | sed -n 's/.*"access_token" *: *"\([^"]*\)".*/\1/p')
-printf 'Authorization: Bearer %s\n' "$token" | curl -fsS -H @- -H 'Content-Length: 0' -X "$1" "$url"
+printf 'Authorization: Bearer %s\n' "$token" | curl -fsS -H @- -H 'Content-Length: 0' -X "$method" "$url"
 """
 
 # Mounts the device $1 at $2, with the options $3, for the user $4. Only a disk that is blank gets formatted.

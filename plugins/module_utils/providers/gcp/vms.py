@@ -34,6 +34,7 @@ def as_machine(instance: Json, key: str) -> Machine:
     state = _STATES.get(instance["status"], "starting")
     interface = (instance.get("networkInterfaces") or [{}])[0]
     items = startup.from_compute(instance.get("metadata"))
+    scheduling = instance.get("scheduling", {})
     ends = [
         float(labels[marks.EXPIRES_LABEL]) if labels.get(marks.EXPIRES_LABEL, "").isdigit() else None,
         marks.seconds(instance.get("resourceStatus", {}).get("scheduling", {}).get("terminationTimestamp")),
@@ -59,7 +60,8 @@ def as_machine(instance: Json, key: str) -> Machine:
             "user": "" if startup.uses_os_login(items) else startup.user_in(items),
             "manager": labels.get(marks.MANAGER_LABEL, ""),
             "local_ssds": "yes" if _has_local_ssds(instance) else "",
-            "termination_time": instance.get("scheduling", {}).get("terminationTime", ""),
+            "provider_deletes": "yes" if scheduling.get("instanceTerminationAction") == "DELETE" else "",
+            "termination_time": scheduling.get("terminationTime", ""),
         },
         labels=labels,
     )

@@ -16,7 +16,7 @@ KEY = KeySource(
 ABOUT = About(
     name="hyperbolic",
     title="Hyperbolic",
-    capabilities=Capabilities(multi_node=False, ports=True, authorize=True, live_offers=True),
+    capabilities=Capabilities(multi_node=False, boot_script=False, ports=True, authorize=True, live_offers=True),
     has_credentials=KEY.exists,
     credentials_hint="Set HYPERBOLIC_API_KEY, or run `hyperbolic auth KEY`.",
     tested_against="a fake written from Hyperbolic's Go SDK, which checks requests against that SDK's fields",

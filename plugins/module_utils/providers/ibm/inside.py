@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sys
 import urllib.request
 from typing import Any
@@ -34,7 +35,7 @@ def end(orders: dict[str, Any]) -> None:
         url = f"{orders['url']}{path}?version={orders['version']}&generation=2"
         _send(urllib.request.build_opener(), method, url, {"Authorization": f"Bearer {token}"}, body)
 
-    if orders["delete"]:
+    if orders["delete"] and not os.environ.get("KEEP_DISKS"):
         call("DELETE", instance)
         # Last, as it is the only way out to the API. If the instance goes first, `down` or `reap` releases it.
         call("DELETE", f"/floating_ips/{orders['address']}")

@@ -25,6 +25,7 @@ ABOUT = About(
         volumes=True,
         self_stop=True,
         launches_others=True,
+        boot_script=False,
         rented=False,
         live_offers=True,
     ),

@@ -100,7 +100,9 @@ def describe(spec: Spec, settings: Settings, name: str, subnet: str, group: str,
             {"attach_mode": each.mode, "mount_tag": each.tag, "existing_filesystem": {"id": each.id}}
             for each in filesystems
         ],
-        "cloud_init_user_data": cloud_config(spec.lifetime, USER, spec.public_key, commands=mounts),
+        "cloud_init_user_data": cloud_config(
+            spec.lifetime, USER, spec.public_key, commands=mounts, volumes=[each.path for each in filesystems]
+        ),
         # By default Nebius restarts a machine that powers itself off, which would undo the watchdog.
         "recovery_policy": "FAIL",
     }

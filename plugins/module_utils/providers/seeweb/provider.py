@@ -69,7 +69,7 @@ class Seeweb(KeyedProvider):
             image=spec.resources.image_in(spec.place.region) or _newest_ubuntu(plan, spec),
             notes=f"{name} {spec.record.encode()} {mark if orders else ''}".strip(),
             ssh_key=key and key.name,
-            user_customize=boot_script(spec.lifetime, self.user, "", **watchdog_options(orders)),
+            user_customize=boot_script(spec.lifetime, self.user, "", runs_once=True, **watchdog_options(orders)),
         )
         self._call("create a server", "create_server", request, False, repeatable=False)
 
