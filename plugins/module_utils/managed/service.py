@@ -5,15 +5,12 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import shlex
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..node import bundles, processes
-from ..node.layout import ON_BOOT_FILE, WATCHDOG_DIR, Layout
-from ..node.profile import Profile
-from ..node.stages import write_private
+from ..node import bundles, processes, services
+from ..node.layout import Layout
 
 KEEPER_LOCK = "keeper.lock"
 CREDENTIALS = "credentials.json"
@@ -44,9 +41,7 @@ def ensure_running(layout: Layout) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return
-    if not Profile.load(layout).own_machine and WATCHDOG_DIR.exists():
-        words = ["exec", "env", f"{processes.MARKER}={layout.root}", *command(layout)]
-        write_private(ON_BOOT_FILE, shlex.join(words) + "\n")
+    services.run_at_boot(layout, "managed", ["env", f"{processes.MARKER}={layout.root}", *command(layout)])
     with (folder(layout) / "daemon.log").open("ab") as log:
         environment = {**os.environ, processes.MARKER: str(layout.root), "MALLOC_ARENA_MAX": "2"}
         subprocess.Popen(

@@ -22,7 +22,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ..node import job_shell, processes, stages
+from ..node import job_shell, processes, stages, volumes
 from ..node.layout import END_NOW_FILE, HEARTBEAT_FILE, Layout
 from . import programs, runner
 from .job_spec import SETUP_STAGE
@@ -47,6 +47,7 @@ def start(layout: Layout, key: str, order: dict[str, Any]) -> bool:
     digest = order["setup_digest"]
     if digest and stages.is_done(layout, SETUP_STAGE, digest):
         return False
+    volumes.require_mounted(layout)
     layout.jobs.mkdir(mode=0o700, exist_ok=True)
     _all(layout).mkdir(mode=0o700, exist_ok=True)
     staging = Path(tempfile.mkdtemp(dir=_all(layout), prefix="."))

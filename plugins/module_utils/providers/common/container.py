@@ -34,7 +34,8 @@ class OwnKey:
 
 def start_line(spec: Spec, own: OwnKey, commands: Sequence[str] = ()) -> str:
     """A shell line, free of quotes, that arms the watchdog and lets the controller in. Makers limit its size."""
-    end = f'{{ read -r id; read -r key; }} <{_OWN_FILE}\nif [ "$1" = stop ]; then {own.stop}; else {own.delete}; fi\n'
+    choice = f'if [ "$1" = stop ] || [ -n "$KEEP_DISKS" ]; then {own.stop}; else {own.delete}; fi'
+    end = f"{{ read -r id; read -r key; }} <{_OWN_FILE}\n{choice}\n"
     script = boot_script(
         spec.lifetime,
         "root",
