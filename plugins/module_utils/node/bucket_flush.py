@@ -60,6 +60,8 @@ def _await_uploads(mount: Mount, say: Say, patience: float) -> None:
             progress_at, log_size = time.monotonic(), mount.log.stat().st_size
         waiting = sorted(set(left) - _still_open(mount, left)) if left else []
         refusal = _last_refusal(mount, log_size) if time.monotonic() > progress_at + patience else None
+        if time.monotonic() > progress_at + patience and waiting and not any(map(read_record, waiting)):
+            refusal = refusal or "rclone's notes on them can't be read, as after a full disk."
         if waiting and (refusal or not mount.is_served):
             raise SkyError(
                 f"{len(waiting)} file(s) did not reach {url}: {refusal or 'rclone has ended.'} "
