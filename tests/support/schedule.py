@@ -6,16 +6,17 @@ import pytest
 
 from tests.support.tiers import fixtures_of, tier_of
 
-_SHARED_SCOPES = {"class": pytest.Class, "module": pytest.Module, "package": pytest.Package}
 _STARTS_MACHINES = {"bed", "module_bed", "controller", "module_controller", "cluster_with_machines"}
 
 
 def group_of(item):
     """Tests that share a cluster or a server stay together and in order. Any other goes to whichever worker is free."""
-    scopes = {fixture.scope for fixture in fixtures_of(item)}
-    for scope in ("package", "module", "class"):
-        if scope in scopes:
-            return (item.getparent(_SHARED_SCOPES[scope]) or item.getparent(pytest.Module)).nodeid
+    fixtures = fixtures_of(item)
+    if shared := sorted(fixture.argname for fixture in fixtures if fixture.scope == "package"):
+        return f"{item.path.parent.name}:{shared[0]}"
+    # A file that searches the machine's processes could find those of its other tests.
+    if hasattr(item.module, "psutil") or any(fixture.scope in ("module", "class") for fixture in fixtures):
+        return item.getparent(pytest.Module).nodeid
     return None
 
 
