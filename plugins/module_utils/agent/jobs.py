@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import SkyError
-from ..node import holds, skylet_service, stages
+from ..node import holds, processes, skylet_service, stages
 from ..node.layout import Layout
 from ..skylet.client import Client
 from .reply import Reply
@@ -45,7 +45,14 @@ def listing(layout: Layout, reply: Reply, all_jobs: bool) -> list[dict[str, Any]
 
 
 def cancel(layout: Layout, reply: Reply, ids: list[int] | None, all_jobs: bool) -> list[int]:
-    return _client(layout).cancel(ids, all_jobs)
+    client = _client(layout)
+    cancelled = client.cancel(ids, all_jobs)
+    for job in map(client.job, cancelled):
+        if not job["ended"]:
+            reply.say(f"Job {job['id']} was told to end, and has not yet. queue shows when it has.")
+        elif processes.SURVIVORS in job["message"]:
+            reply.say(f"Job {job['id']}: {job['message']}")
+    return cancelled
 
 
 def follow(layout: Layout, reply: Reply, job_id: int, offset: int, until_end: bool, tail: int) -> dict[str, Any]:

@@ -10,10 +10,24 @@ import json
 import os
 import signal
 import sys
+from functools import partial
+from typing import Any, Callable
 
 from ..errors import SkyError
 from ..node.layout import Layout
 from .reply import Reply
+
+
+def _with_room(layout: Layout, call: Callable[[], Any]) -> Any:
+    """Every call is safe to repeat, so one that met a full disk gets a part of the reserve and a second try."""
+    try:
+        return call()
+    except OSError:
+        from ..node import reserve
+
+        if not reserve.make_room(layout):
+            raise
+    return call()
 
 
 def serve(layout: Layout) -> None:
@@ -27,7 +41,7 @@ def serve(layout: Layout) -> None:
         module, function = request["call"].split(".")
         try:
             call = getattr(importlib.import_module(f".{module}", __package__), function)
-            reply.send(result=call(layout, reply, **request["arguments"]))
+            reply.send(result=_with_room(layout, partial(call, layout, reply, **request["arguments"])))
         except (SkyError, OSError) as error:
             reply.send(error=str(error))
         except Exception as error:

@@ -59,14 +59,16 @@ def submit(
 ) -> dict[str, Any]:
     store = Store(service.folder(layout))
     with service.gate(layout):
+        _settle_in(layout, site, credentials)  # first, as a daemon that runs takes the job at once
         try:
             job_id = store.add(Job.from_json(job))
         except InputError:
             shutil.rmtree(store.submission(job["folder"]), ignore_errors=True)
+            if not store.has_work():
+                service.forget_credentials(layout)
             raise
         finally:
             holds.place(layout, hold, 60)  # until the daemon has its own
-        _settle_in(layout, site, credentials)
         service.ensure_running(layout)
     return find(layout, reply, job_id)
 

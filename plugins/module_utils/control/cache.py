@@ -11,6 +11,7 @@ from typing import Any
 from ..masking import looks_like_credential
 from ..node.stages import write_private
 from ..plan.offer import Place
+from ..providers import registry
 
 FORMAT = 1
 
@@ -59,4 +60,11 @@ class ClusterCache:
             stored = json.loads(self._file.read_text())
         except (OSError, ValueError):
             return {}
-        return stored if isinstance(stored, dict) and stored.get("format") == FORMAT else {}
+        return stored if _is_whole(stored) else {}
+
+
+def _is_whole(stored: Any) -> bool:
+    match stored:
+        case {"place": [str(provider), str() | None, str() | None], "settings": dict()}:
+            return stored.get("format") == FORMAT and provider in registry.names()
+    return False

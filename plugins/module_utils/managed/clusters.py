@@ -39,7 +39,10 @@ class Launched:
 
 @dataclass(frozen=True)
 class Ended:
-    """`status` is the cluster's job's own, or LOST, or INTERRUPTED when the watcher was told to leave."""
+    """`status` is the cluster's job's own, or one of these.
+
+    LOST: a machine has gone. BROKEN: the run broke off on healthy machines. INTERRUPTED: the watcher was told to leave.
+    """
 
     status: str
     message: str = ""

@@ -5,20 +5,25 @@ Without `serve` it is the keeper, which starts the daemon again whenever that di
 
 from __future__ import annotations
 
+import contextlib
 import fcntl
+import logging
 import resource
-import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
-from ..node import bundles, holds, skylet_service, stages
+from ..errors import SkyError
+from ..node import bundles, holds, reserve, skylet_service, stages
 from ..node.layout import Layout
+from ..waiting import backoff
 from . import service
 from .store import Store
 
+log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.1
+_STEADY_SECONDS = 60.0  # a daemon that lived this long is started again at once
 _HOLD, _HOLD_SECONDS = "managed-jobs", 3600
 
 
@@ -28,19 +33,25 @@ def keep(layout: Layout) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return
-        # After a reboot the skylet is down too, and it is what keeps the watchdog content.
-        skylet_service.ensure(layout, stages.read_record(skylet_service.settings_file(layout)))
+        reserve.make_room(layout)
+        try:
+            # After a reboot the skylet is down too, and it is what keeps the watchdog content.
+            skylet_service.ensure(layout, stages.read_record(skylet_service.settings_file(layout)))
+        except (SkyError, OSError) as error:
+            log.warning("The jobs are looked after without a skylet: %s", error)
         store = Store(service.folder(layout))
+        pauses = backoff()
         while True:
+            started = time.monotonic()
             subprocess.run([*service.command(layout), "serve"], check=False)
             with service.gate(layout):
                 if not store.has_work():
-                    (store.folder / service.CREDENTIALS).unlink(missing_ok=True)
-                    shutil.rmtree(store.folder / service.CREDENTIAL_HOME, ignore_errors=True)
+                    service.forget_credentials(layout)
                     holds.release(layout, _HOLD)
                     fcntl.flock(lock, fcntl.LOCK_UN)
                     return
-            time.sleep(0.5)
+            pauses = backoff() if time.monotonic() - started > _STEADY_SECONDS else pauses
+            time.sleep(next(pauses))
 
 
 def serve(layout: Layout) -> None:
@@ -58,11 +69,22 @@ def serve(layout: Layout) -> None:
         # Newer code takes over the way it does after any death.
         while store.has_work() and bundles.current_digest(layout) == code:
             if time.monotonic() > renew_at:
-                holds.place(layout, _HOLD, _HOLD_SECONDS)
+                _renew_hold(layout)
                 renew_at = time.monotonic() + 60
-            scheduler.tick()
+            with contextlib.suppress(OSError):  # the jobs go on from memory, and the next tick tries again
+                scheduler.tick()
             time.sleep(_TICK_SECONDS)
 
 
+def _renew_hold(layout: Layout) -> None:
+    """Or the idle rule would stop the controller under its jobs."""
+    try:
+        reserve.make_room(layout)
+        holds.place(layout, _HOLD, _HOLD_SECONDS)
+    except OSError as error:
+        log.warning("Could not hold back the idle rule: %s", error)
+
+
 if __name__ == "__main__":
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     (serve if sys.argv[2:] else keep)(Layout(sys.argv[1]))

@@ -9,6 +9,8 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from ..errors import SkyError
+from ..node.backlog import Backlog
 from ..parallel import each
 from . import submission
 from .model import LIVE, Job
@@ -28,6 +30,10 @@ class JobDriver:
         self.lock = threading.RLock()
         self.steps = [StepDriver(self, step, position) for position, step in enumerate(job.steps)]
         self.is_cancelled = False
+        self.is_saved = True
+        self._backlog = Backlog(self._write_log)
+        self._lost_before = job.lost_log_bytes
+        self._is_ending = False
 
     def cancel(self) -> None:
         self.is_cancelled = True
@@ -51,6 +57,10 @@ class JobDriver:
         # First, so that an ended job never has its secrets, whenever the controller dies.
         submission.retire(self.scheduler.store.submission(self.job.folder))
         with self.change():
+            self._is_ending = True
+            if self._backlog.is_waiting:
+                self.scheduler.disk.make_room()
+                self.append(b"")
             verdicts = [step.status for step in self.job.steps if step.is_primary and step.status != "SUCCEEDED"]
             self.job.status = next(
                 (each for each in verdicts if each != "CANCELLED"), "CANCELLED" if verdicts else "SUCCEEDED"
@@ -64,15 +74,36 @@ class JobDriver:
             if self.job.ended_at is None:
                 statuses = {step.status for step in self.job.steps}
                 self.job.status = next((each for each in _STATUS_ORDER if each in statuses), self.job.status)
-            self.scheduler.store.save(self.job)
+            self.save()
+
+    def save(self) -> bool:
+        """Returns whether that worked. If not, the job goes on from memory, and the scheduler tries again."""
+        with self.lock:
+            try:
+                self.scheduler.store.save(self.job)
+                self.is_saved = True
+            except (OSError, SkyError):
+                if self.is_saved:
+                    self.scheduler.disk.make_room()
+                self.is_saved = False
+            return self.is_saved
 
     def append(self, data: bytes) -> None:
         """Call within `change`, which makes the bytes count."""
+        self._backlog.add(data)
+        self.job.lost_log_bytes = self._lost_before + self._backlog.missing
+
+    def _write_log(self, data: bytes) -> int:
+        if not self._is_ending:
+            self.scheduler.disk.require_room_for_logs()
         handle = os.open(self.scheduler.store.log_file(self.job.id), os.O_WRONLY | os.O_CREAT, 0o600)
-        with os.fdopen(handle, "wb") as log:
-            log.seek(self.job.log_size)
-            self.job.log_size += log.write(data)
-            log.truncate()
+        try:
+            os.ftruncate(handle, self.job.log_size)
+            written = os.pwrite(handle, data, self.job.log_size)
+        finally:
+            os.close(handle)
+        self.job.log_size += written
+        return written
 
     def group_names(self) -> dict[str, str]:
         """`TASK-INDEX.GROUP` for every node, as in SkyPilot, and `TASK` for each head."""

@@ -9,6 +9,8 @@ from typing import Any, Literal
 LIVE = ("PENDING", "STARTING", "RUNNING", "RECOVERING", "CANCELLING")
 # What a restarted controller does next. Each phase is safe to repeat.
 Phase = Literal["launch", "watch", "clean", "done"]
+# Left out while unset, as the daemon of an earlier release may still be reading.
+_LATER_FIELDS = ("mishaps", "short_lives", "not_before", "lost_log_bytes")
 
 
 @dataclass
@@ -44,6 +46,9 @@ class Step:
     hourly_cost: float | None = None
     billing_since: float | None = None
     cost: float = 0
+    mishaps: int = 0  # runs in a row that broke off on healthy machines
+    short_lives: int = 0  # runs in a row that were soon preempted
+    not_before: float = 0  # the next launch
 
     def seconds_so_far(self) -> float:
         return self.run_seconds + (time.time() - self.running_since if self.running_since else 0)
@@ -69,18 +74,20 @@ class Job:
     ended_at: float | None = None
     status: str = "PENDING"
     log_size: int = 0  # bytes beyond this were written by a controller that died before it could say so
+    lost_log_bytes: int = 0
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> Job:
         return cls(**{**data, "steps": [Step(**step) for step in data["steps"]]})
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v or k not in _LATER_FIELDS})
 
     def describe(self, is_cancelled: bool = False) -> dict[str, Any]:
         """An entry of `sky_result.jobs`."""
         begun = [step for step in self.steps if step.place] or self.steps[:1]
         failed = next((step for step in self.steps if step.status == self.status and step.message), begun[-1])
+        gap = f"{self.lost_log_bytes} bytes of its log could not be written on the jobs controller."
         return {
             "id": self.id,
             "name": self.name,
@@ -96,7 +103,7 @@ class Job:
             "run_seconds": round(sum(step.seconds_so_far() for step in self.steps), 1),
             "cost_so_far": round(sum(step.cost_so_far() for step in self.steps), 4),
             "exit_codes": failed.exit_codes,
-            "message": failed.message,
+            "message": "\n".join(filter(None, [failed.message, self.lost_log_bytes and gap])) or None,
             "tasks": [
                 {key: getattr(step, key) for key in ("name", "status", "task_id", "cluster", "recoveries", "restarts")}
                 | {"infra": step.place}

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import logging
 import threading
 import time
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 from ..cluster.identity import slug
+from ..errors import SkyError
 from ..waiting import backoff
 from . import submission
 from .clusters import Preference, Target
@@ -15,6 +17,9 @@ from .model import PoolOrder, PoolState, Worker
 
 if TYPE_CHECKING:
     from .scheduler import Scheduler
+
+log = logging.getLogger(__name__)
+_MOST_BROKEN_WORKERS = 5  # in a row, beyond those that the pool starts at once
 
 
 class PoolDriver:
@@ -26,6 +31,8 @@ class PoolDriver:
         self.state = state
         self._stops: dict[int, threading.Event] = {}
         self._not_before = 0.0
+        self._broken = 0
+        self._is_saved = True
         self._pauses = backoff(scheduler.first_pause, 600)
         for worker in state.workers:
             self._tend(worker)
@@ -39,7 +46,7 @@ class PoolDriver:
 
     def adjust(self, order: PoolOrder, busy: Collection[int]) -> None:
         if order.folder != self.order.folder:
-            self._not_before, self.state.failure = 0, None
+            self._not_before, self._broken, self.state.failure = 0, 0, None
             self._save()
             self._retire_unless_used(self.order.folder, order)
         self.order = order
@@ -51,10 +58,11 @@ class PoolDriver:
             if worker.number not in busy and (rank >= size or worker.folder != order.folder):
                 self.end(worker)
         missing = size - sum(each.state != "ending" for each in self.state.workers)
-        if missing > 0 and order.folder != self.state.failed_folder and time.monotonic() >= self._not_before:
+        is_due = missing > 0 and order.folder != self.state.failed_folder and time.monotonic() >= self._not_before
+        if is_due and not self.scheduler.disk.is_full():
             for _count in range(missing):
                 self._add()
-        if self.state.applied != [order.folder, order.size]:
+        if self.state.applied != [order.folder, order.size] or not self._is_saved:
             self.state.applied = [order.folder, order.size]
             self._save()
 
@@ -69,10 +77,21 @@ class PoolDriver:
         self.state.workers.append(worker)
         self.state.next_number += 1
         self._save()
-        self._tend(worker)
+        if self._is_saved:
+            self._tend(worker)
+        else:  # the next daemon would not know of its machines
+            self.state.workers.remove(worker)
+            self.state.next_number -= 1
 
     def _save(self) -> None:
-        self.scheduler.store.save_pool(self.order.name, self.state)
+        """If that fails, the workers go on, and `adjust` tries again."""
+        try:
+            self.scheduler.store.save_pool(self.order.name, self.state)
+            self._is_saved = True
+        except (OSError, SkyError):
+            if self._is_saved:
+                self.scheduler.disk.make_room()
+            self._is_saved = False
 
     def _retire_unless_used(self, folder: str, order: PoolOrder) -> None:
         is_wanted = folder == order.folder and not order.is_ending
@@ -89,9 +108,9 @@ class PoolDriver:
             if worker.state == "starting":
                 self._set_up(worker, target, stop)
             if worker.state == "ready":
-                self.scheduler.clusters.await_loss(target, stop)
+                self._await_loss(target, stop)
         except Exception as error:
-            self._note_failure(str(error), is_final=False, worker=worker)
+            self._note_breakage(str(error), worker)
         with self.scheduler.lock:
             self.end(worker)
         for pause in backoff(self.scheduler.first_pause, 60):
@@ -107,11 +126,25 @@ class PoolDriver:
             self._save()
             self._retire_unless_used(worker.folder, self.order)
 
+    def _await_loss(self, target: Target, stop: threading.Event) -> None:
+        """An error of the controller's own must not take a worker from under its job."""
+        for pause in backoff(self.scheduler.first_pause, 60):
+            try:
+                self.scheduler.clusters.await_loss(target, stop)
+                return
+            except Exception:
+                log.exception("Could not watch the worker %s", target.cluster)
+            if stop.wait(pause):
+                return
+
     def _set_up(self, worker: Worker, target: Target, stop: threading.Event) -> None:
         clusters = self.scheduler.clusters
         with self.scheduler.launch_slot(stop) as granted:
-            launched = clusters.launch(target, Preference(), print, stop) if granted else None
+            launched = clusters.launch(target, Preference(), log.info, stop) if granted else None
         if launched is None or launched.outcome == "interrupted":
+            return
+        if launched.outcome == "broken":
+            self._note_breakage(launched.message, worker)
             return
         if launched.outcome != "up":
             self._note_failure(launched.message, launched.outcome == "refused", worker)
@@ -119,14 +152,23 @@ class PoolDriver:
         job = clusters.submit(target, worker.cluster, worker.cluster, {}, ("setup",))
         ended = None if job is None else clusters.watch(target, job, 0, lambda offset, data: None, stop)
         if ended and ended.status != "SUCCEEDED":
-            if ended.status != "INTERRUPTED":
-                self._note_failure(ended.message, ended.status != "LOST", worker)
+            if ended.status in ("LOST", "BROKEN"):
+                self._note_breakage(ended.message, worker)
+            elif ended.status != "INTERRUPTED":
+                self._note_failure(ended.message, True, worker)
             return
         with self.scheduler.lock:
             if worker.state == "starting":
                 worker.state, worker.place, worker.hourly_cost = "ready", launched.place, launched.hourly_cost
+                self._broken = 0
                 self.state.failure, self._pauses = None, backoff(self.scheduler.first_pause, 600)
                 self._save()
+
+    def _note_breakage(self, message: str, worker: Worker) -> None:
+        """Machines were rented, and never became a worker."""
+        with self.scheduler.lock:
+            self._broken += 1
+            self._note_failure(message, self._broken >= self.order.size + _MOST_BROKEN_WORKERS, worker)
 
     def _note_failure(self, message: str, is_final: bool, worker: Worker) -> None:
         """A `setup` that fails would fail again, and machines must not be rented for it over and over."""

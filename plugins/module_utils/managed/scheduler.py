@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from . import submission
 from .clusters import Clusters, Target
+from .disk import Disk
 from .job_driver import JobDriver
 from .model import Job, Step, Worker
 from .pool_driver import PoolDriver
@@ -41,6 +42,7 @@ def _turn(job: Job) -> tuple[bool, int, int]:
 class Scheduler:
     def __init__(self, store: Store, clusters: Clusters, limits: Limits, first_pause: float = 10.0) -> None:
         self.store = store
+        self.disk = Disk(store.folder)
         self.clusters = clusters
         self.limits = limits
         self.first_pause = first_pause  # between tries; it doubles
@@ -56,9 +58,10 @@ class Scheduler:
             for job, _is_cancelled in self.store.jobs(only_live=True, after=self._newest):
                 self._queued[job.id], self._newest = job, job.id
             for job_id, (driver, thread) in list(self._active.items()):
-                if not thread.is_alive():
+                has_left = not thread.is_alive()
+                if (driver.is_saved or driver.save()) and has_left:
                     del self._active[job_id]
-                    if driver.job.ended_at is None:  # its thread failed, as on a full disk
+                    if driver.job.ended_at is None:  # its thread failed
                         self._queued[job_id] = self.store.job(job_id)[0]
             self._adjust_pools()
             self._start_jobs(self.store.cancelled_ids())

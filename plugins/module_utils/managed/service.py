@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -33,6 +34,11 @@ def gate(layout: Layout) -> Iterator[None]:
     with (folder(layout) / "gate.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield
+
+
+def forget_credentials(layout: Layout) -> None:
+    (folder(layout) / CREDENTIALS).unlink(missing_ok=True)
+    shutil.rmtree(folder(layout) / CREDENTIAL_HOME, ignore_errors=True)
 
 
 def ensure_running(layout: Layout) -> None:

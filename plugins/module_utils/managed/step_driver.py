@@ -20,6 +20,11 @@ if TYPE_CHECKING:
     from .job_driver import JobDriver
 
 _MOST_BROKEN_LAUNCHES = 5
+# In a row. A run that lasted long enough starts the count afresh.
+_MOST_MISHAPS, _STEADY_SECONDS = 3, 3600
+_MOST_SHORT_LIVES, _SHORT_LIFE_SECONDS = 20, 300
+_SHORT_LIVES_WITHOUT_PAUSE = 3
+_LONGEST_PAUSE = 600
 
 
 def region_of(place: str | None) -> str | None:
@@ -48,11 +53,23 @@ class StepDriver:
             try:
                 phases[self.step.phase]()
             except Exception as error:
-                if self.step.phase == "clean":  # a cluster is never given up
-                    self.say(f"The cluster could not be cleaned up, so that is tried again: {error}")
-                    time.sleep(min(next(self._pauses), 60))
-                else:
-                    self._fail_launch(Launched("broken", str(error) if isinstance(error, SkyError) else repr(error)))
+                self._survive(error)
+
+    def _survive(self, error: Exception) -> None:
+        """An error of the controller's own says nothing about a job that runs, and a cluster is never given up."""
+        problem = str(error) if isinstance(error, (SkyError, OSError)) else repr(error)
+        if self.step.phase == "launch":
+            self._fail_launch(Launched("broken", problem))
+            return
+        self.owner.scheduler.disk.make_room()
+        pause = min(next(self._pauses), 60)
+        if self.step.phase == "clean":
+            self.say(f"The cluster could not be cleaned up, so that is tried again: {problem}")
+            time.sleep(pause)
+        elif self.step.phase == "watch":
+            self.say(f"The job goes on, but could not be followed, so that is tried again: {problem}")
+            if self.stop.wait(pause):
+                self._conclude(Ended("INTERRUPTED"))
 
     def say(self, message: str) -> None:
         with self.owner.change():
@@ -66,7 +83,7 @@ class StepDriver:
 
     def _launch(self) -> None:
         step = self.step
-        if self.stop.is_set():
+        if self.stop.wait(max(min(step.not_before - time.time(), _LONGEST_PAUSE), 0)) or not self._await_disk():
             self._end("CANCELLED")
             return
         launched = self._get_worker() if self.job.pool else self._get_cluster()
@@ -87,6 +104,16 @@ class StepDriver:
             step.status, step.phase, step.cluster_job, step.log_offset = "RUNNING", "watch", job, 0
             step.running_since, step.waiting_since = time.time(), None
         self._broken, self._pauses = 0, backoff(self.owner.scheduler.first_pause, 600)
+
+    def _await_disk(self) -> bool:
+        """What is not on the disk would be launched again by the next daemon. False if `stop` came first."""
+        disk = self.owner.scheduler.disk
+        if disk.make_room() and disk.is_full():
+            self.say("The jobs controller's disk is full. The launch waits until it has room.")
+        while disk.is_full() or not (self.owner.is_saved or self.owner.save()):
+            if self.stop.wait(1):
+                return False
+        return True
 
     def _get_cluster(self) -> Launched:
         self._mark_starting()
@@ -164,12 +191,18 @@ class StepDriver:
         elif self._broken >= _MOST_BROKEN_LAUNCHES:
             self._end("FAILED_CONTROLLER", launched.message)
         else:
-            pause = next(self._pauses)
-            self.say(f"{launched.message}\nTrying again in {pause:.0f} s.")
-            if launched.outcome == "broken":
-                self._end(None)
-                self._clean()
-            self.stop.wait(pause)
+            with self.owner.change():
+                self.say(f"{launched.message}\n{self._pause(next(self._pauses))}")
+                if launched.outcome == "broken":
+                    self._end(None)
+
+    def _pause(self, seconds: float) -> str:
+        """Put off the next launch, and return the words for that."""
+        self.step.not_before = time.time() + seconds
+        return f"Trying again in {seconds:.0f} s."
+
+    def _doubling(self, count: int) -> float:
+        return float(min(self.owner.scheduler.first_pause * 2 ** (count - 1), _LONGEST_PAUSE))
 
     def _watch(self) -> None:
         step = self.step
@@ -179,12 +212,18 @@ class StepDriver:
                 self._append(data)
                 step.log_offset = offset
 
-        ended = self.clusters.watch(self.target, step.cluster_job or 0, step.log_offset, on_log, self.stop)
-        if ended.status == "LOST":
+        self._conclude(self.clusters.watch(self.target, step.cluster_job or 0, step.log_offset, on_log, self.stop))
+
+    def _conclude(self, ended: Ended) -> None:
+        step = self.step
+        if ended.status in ("LOST", "BROKEN"):
             self.owner.scheduler.report_lost(self.job, step)
         with self.owner.change():
-            step.run_seconds, step.running_since = step.seconds_so_far(), None
+            lasted = step.seconds_so_far() - step.run_seconds
+            step.run_seconds, step.running_since = step.run_seconds + lasted, None
             step.exit_codes = ended.exit_codes
+            step.mishaps = 0 if lasted >= _STEADY_SECONDS else step.mishaps
+            step.short_lives = 0 if lasted >= _SHORT_LIFE_SECONDS else step.short_lives + 1
             self._judge(ended)
 
     def _judge(self, ended: Ended) -> None:
@@ -192,17 +231,31 @@ class StepDriver:
         is_listed = any(code in step.recover_on_exit_codes for code in ended.exit_codes)
         if ended.status in ("INTERRUPTED", "CANCELLED"):
             self._end("CANCELLED")
+        elif ended.status == "BROKEN":
+            step.mishaps += 1
+            if step.mishaps > _MOST_MISHAPS:
+                self._end("FAILED", f"{ended.message}\nIt broke off {step.mishaps} times in a row on healthy machines.")
+            else:
+                self._recover(f"{ended.message}\nIts machines are healthy. {self._pause(self._doubling(step.mishaps))}")
+        elif ended.status == "LOST" and step.short_lives >= _MOST_SHORT_LIVES:
+            how = f"{step.short_lives} runs in a row ended within {_SHORT_LIFE_SECONDS} s of their start"
+            self._end("FAILED_NO_RESOURCE", f"Preempted in {step.place}: {ended.message}\n{how}.")
         elif ended.status == "LOST":
-            step.status, step.preempted_in = "RECOVERING", step.place
-            step.recoveries += 1
-            self._end(None, f"Preempted in {step.place}: {ended.message}")
+            step.preempted_in = step.place
+            self._recover(f"Preempted in {step.place}: {ended.message}")
         elif ended.status != "SUCCEEDED" and (is_listed or step.restarts < step.max_restarts):
-            step.status = "RECOVERING"
-            step.recoveries += 1
             step.restarts += not is_listed
-            self._end(None, f"{ended.message}\nRunning it again, as job_recovery says.")
+            self._recover(f"{ended.message}\nRunning it again, as job_recovery says.")
         else:
             self._end(ended.status, ended.message if ended.status != "SUCCEEDED" else None)
+
+    def _recover(self, message: str) -> None:
+        step = self.step
+        step.status = "RECOVERING"
+        step.recoveries += 1
+        if step.short_lives > _SHORT_LIVES_WITHOUT_PAUSE and step.not_before <= time.time():
+            message += f"\n{self._pause(self._doubling(step.short_lives - _SHORT_LIVES_WITHOUT_PAUSE))}"
+        self._end(None, message)
 
     def _end(self, outcome: str | None, message: str | None = None) -> None:
         with self.owner.change():

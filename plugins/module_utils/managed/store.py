@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import contextlib
 import json
-import sqlite3
-import threading
 import time
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from ..errors import InputError, SkyError
+from ..skylet.database import Database
 from .model import LIVE, Job, PoolOrder, PoolState
 
 FORMAT = 1
+_WHAT_IS_LOST = (
+    "the list of jobs and pools is lost, and their logs stay. status shows the clusters of those that were live, "
+    "which you then end with down."
+)
 _SCHEMA = f"""
-BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS jobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT, folder TEXT UNIQUE NOT NULL,
     live INTEGER NOT NULL DEFAULT 1, cancelled INTEGER NOT NULL DEFAULT 0, data TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS live_jobs ON jobs (live, cancelled);
 CREATE TABLE IF NOT EXISTS pools (name TEXT PRIMARY KEY, wanted TEXT NOT NULL, state TEXT NOT NULL DEFAULT '{{}}');
-PRAGMA user_version = {FORMAT};
-COMMIT;
+PRAGMA user_version = {FORMAT}
 """
 
 
@@ -34,14 +32,13 @@ class Store:
         self.folder = folder
         for path in (folder, folder / "logs", folder / "submissions"):
             path.mkdir(mode=0o700, exist_ok=True)
-        self._lock = threading.RLock()
-        self._database = sqlite3.connect(folder / "jobs.db", timeout=60, isolation_level=None, check_same_thread=False)
-        found = self._rows("PRAGMA user_version")[0][0]
+        self._database = Database(folder / "jobs.db", _WHAT_IS_LOST)
+        self._rows, self._decode = self._database.rows, self._database.decode
+        found = self._database.version
         if found > FORMAT:
             raise SkyError(f"The jobs database has format {found}, from a newer Skylaunch. Upgrade this one.")
         if found == 0:
-            self._rows("PRAGMA journal_mode = WAL")
-            self._database.executescript(_SCHEMA)
+            self._database.create(_SCHEMA, folder.glob("logs/*"))
 
     def log_file(self, job_id: int) -> Path:
         return self.folder / "logs" / f"{job_id}.log"
@@ -51,7 +48,7 @@ class Store:
 
     def add(self, job: Job) -> int:
         """Adding the same submission again gives the same id."""
-        with self._transaction():
+        with self._database.transaction():
             if known := self._rows("SELECT id FROM jobs WHERE folder = ?", job.folder):
                 return int(known[0][0])
             if job.pool is not None and not any(
@@ -76,11 +73,11 @@ class Store:
         )
         if not rows:
             raise InputError(f"There is no managed job {job_id or 'yet'}. jobs_queue lists them.")
-        return Job.from_json(json.loads(rows[0][0])), bool(rows[0][1])
+        return Job.from_json(self._decode(rows[0][0])), bool(rows[0][1])
 
     def jobs(self, only_live: bool = False, after: int = 0) -> list[tuple[Job, bool]]:
         query = "SELECT data, cancelled FROM jobs WHERE id > ? AND live >= ? ORDER BY id"
-        return [(Job.from_json(json.loads(data)), bool(flag)) for data, flag in self._rows(query, after, only_live)]
+        return [(Job.from_json(self._decode(data)), bool(flag)) for data, flag in self._rows(query, after, only_live)]
 
     def cancel(self, job_id: int) -> None:
         self._rows("UPDATE jobs SET cancelled = 1 WHERE id = ? AND live", job_id)
@@ -90,7 +87,7 @@ class Store:
 
     def pools(self) -> list[tuple[PoolOrder, PoolState]]:
         rows = self._rows("SELECT wanted, state FROM pools ORDER BY name")
-        return [(PoolOrder(**json.loads(wanted)), PoolState.from_json(json.loads(state))) for wanted, state in rows]
+        return [(PoolOrder(**self._decode(wanted)), PoolState.from_json(self._decode(state))) for wanted, state in rows]
 
     def order_pool(self, order: PoolOrder) -> None:
         query = "INSERT INTO pools (name, wanted) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET wanted = ?2"
@@ -105,13 +102,3 @@ class Store:
 
     def has_work(self) -> bool:
         return bool(self._rows("SELECT 1 FROM jobs WHERE live = 1 UNION SELECT 1 FROM pools LIMIT 1"))
-
-    def _rows(self, query: str, *values: Any) -> list[Any]:
-        with self._lock:
-            return self._database.execute(query, values).fetchall()
-
-    @contextlib.contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._lock, self._database:
-            self._database.execute("BEGIN IMMEDIATE")
-            yield

@@ -45,6 +45,7 @@ class Watcher:
         self.stop = stop
         self.machines: list[Machine] = []
         self._silent_since: float | None = None
+        self._cut_off_at = float("-inf")
 
     def follow(self, job: int, offset: int, on_log: Callable[[int, bytes], None]) -> Ended:
         if verdict := self._find():
@@ -84,11 +85,13 @@ class Watcher:
         return Ended("INTERRUPTED")
 
     def _loss(self, nodes: list[Node], silence: float | None = None) -> str | None:
-        with contextlib.suppress(SkyError):
+        try:
             running = self.listings.running_ids(self.run, self.machines[0])
             # The shared listing may be older than the cluster, so a fresh one must agree.
             if not running.issuperset(each.id for each in self.machines) and (gone := self._machines_gone()):
                 return gone
+        except SkyError:  # it may be the controller that is cut off, and then a head's silence means nothing
+            self._cut_off_at = time.monotonic()
         # The head of a running job is heard through its log, and a cloud's workers by the head.
         asked = [node for node in nodes if node.is_head or node.channel.is_local]
         answers = outcomes(lambda node: node.agent.call_once("nodes.is_alive", _HOLD if node.is_head else {}), asked)
@@ -97,6 +100,7 @@ class Watcher:
         is_silent = any(isinstance(answer, Exception) for answer in answers)
         self._silent_since = (self._silent_since or time.monotonic()) if is_silent else None
         silence = max(silence or 0, time.monotonic() - self._silent_since if self._silent_since else 0)
+        silence = min(silence, time.monotonic() - self._cut_off_at)
         return f"Its head has not answered for {silence:.0f} s." if silence > SILENCE_SECONDS else None
 
     def _machines_gone(self) -> str | None:
@@ -112,18 +116,23 @@ class Watcher:
         message = "\n".join(
             filter(None, [job["message"], job["last_lines"] and f"Its last lines:\n{job['last_lines'].rstrip()}"])
         )
-        if job["status"] == "FAILED_DRIVER" or job["reason"] == "node_lost":
-            return Ended("LOST", job["message"] or "A node was lost.")
-        if job["status"] in ("FAILED", "FAILED_SETUP"):
+        broke_off = job["status"] == "FAILED_DRIVER" or job["reason"] == "node_lost"
+        if broke_off or job["status"] in ("FAILED", "FAILED_SETUP"):
             # A machine that is being taken away ends the job's processes first, and its peers then fail too.
             if any(code >= 128 or code < 0 for code in job["exit_codes"]):
                 time.sleep(POLL_SECONDS)
             with contextlib.suppress(SkyError):
                 if gone := self._machines_gone():
                     return Ended("LOST", gone)
-            if any(answer is not True for answer in outcomes(lambda node: node.agent.call("nodes.is_alive"), nodes)):
-                return Ended("LOST", "A node was lost as the job failed.")
-        return Ended(job["status"], message, job["exit_codes"])
+            # A node that the head has missed for so long is not worth more tries.
+            answers = outcomes(lambda node: _is_alive(node, insist=not broke_off), nodes)
+            if any(answer is not True for answer in answers):
+                return Ended("LOST", job["message"] if broke_off else "A node was lost as the job failed.")
+        return Ended("BROKEN" if broke_off else job["status"], message, job["exit_codes"])
+
+
+def _is_alive(node: Node, insist: bool) -> Any:
+    return node.agent.call("nodes.is_alive") if insist else node.agent.call_once("nodes.is_alive", {})
 
 
 class _Follower(threading.Thread):

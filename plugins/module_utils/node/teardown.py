@@ -6,12 +6,11 @@ import os
 import re
 import shutil
 import stat
-import subprocess
 import sys
 from pathlib import Path
 
 from ..errors import SkyError
-from . import cleanup, containers, processes, skylet_service, views
+from . import cleanup, containers, processes, programs, skylet_service, views
 from .layout import Layout
 
 _GRACE_SECONDS = 2.0
@@ -24,7 +23,10 @@ def halt(root: Path) -> None:
     containers.remove(layout)
     survivors = processes.end(lambda: processes.of_node(layout.root), _GRACE_SECONDS)
     if survivors:
-        raise SkyError(f"These processes of {root} would not end: {', '.join(map(str, sorted(survivors)))}.")
+        raise SkyError(
+            f"{processes.SURVIVORS}: {processes.describe(survivors)}. They came from {root}. "
+            "End them as root, and run this again."
+        )
     _unmount_below(layout.root)
     views.leave(layout)
     cleanup.remove_outside(layout)
@@ -35,9 +37,13 @@ def erase(root: Path) -> None:
         return
     halt(root)
     shutil.rmtree(root, ignore_errors=True)
-    if root.exists():  # jobs leave read-only folders, such as Go's module cache
-        _allow_writing(root)
+    if not root.exists():
+        return
+    try:
+        _allow_writing(root)  # jobs leave read-only folders, such as Go's module cache
         shutil.rmtree(root)
+    except PermissionError:
+        programs.run(["sudo", "-n", "rm", "-rf", "--", root], f"remove what a job left as another user in {root}")
 
 
 def _mounts_below(root: Path) -> list[str]:
@@ -55,10 +61,7 @@ def _unmount_below(root: Path) -> None:
             ["umount", "-l"],
             ["sudo", "-n", "umount", "-l"],
         ):
-            if (
-                shutil.which(command[0])
-                and subprocess.run([*command, point], capture_output=True, check=False).returncode == 0
-            ):
+            if programs.output_of([*command, point]) is not None:
                 break
     if _mounts_below(root):
         raise SkyError(f"{_mounts_below(root)[0]} is still mounted. Unmount it and try again.")

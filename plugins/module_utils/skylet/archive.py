@@ -25,6 +25,7 @@ def archive(context: Context, job: Job, spec: JobSpec | None) -> None:
         env = programs.helper_environment(context.layout, {**spec.envs, **spec.secrets, **spec.archive_env})
         masker = Masker([*job_env.secrets_of(spec), *spec.archive_env.values()])
         for pause in _PAUSES:
+            context.vitals.expect(job.key, 2 * _LIMIT_SECONDS)
             time.sleep(pause)
             complaint = masker.mask(_try(argv, env))[-500:]
             if not complaint:

@@ -9,6 +9,7 @@ from .bell import Bell
 from .ray_link import RayLink
 from .settings import Host, Settings
 from .store import Store
+from .vitals import Vitals
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Context:
     store: Store
     link: RayLink
     news: Bell = field(default_factory=Bell)  # a job has printed something or changed its status
+    vitals: Vitals = field(default_factory=Vitals)
 
     @property
     def hosts(self) -> list[Host]:

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from ..errors import SkyError
-from ..node import holds, skylet_service
+from ..node import holds, reserve, skylet_service
 from ..node.layout import Layout
 from . import care, programs, wire
 from .context import Context
@@ -61,6 +61,7 @@ def _listen(address: str, tcp_port: int | None, handlers: list[Any]) -> Any:
 
 
 def serve(layout: Layout) -> None:
+    reserve.make_room(layout)
     stored = json.loads(skylet_service.settings_file(layout).read_text())
     context = Context(layout, Settings.from_json(stored), Store(layout), RayLink(layout))
     _in_background(context.link.keep_connected)
@@ -97,7 +98,7 @@ def main() -> None:
     try:
         with holds.locked(layout, "daemon.lock"):
             serve(layout)
-    except SkyError as error:
+    except (SkyError, OSError) as error:
         log.error("%s", error)
     except Exception:
         log.exception("The skylet failed")

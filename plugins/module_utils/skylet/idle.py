@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Callable
 
-from ..node import holds
+from ..node import holds, reserve
 from ..node.logins import logins
 from . import store
 from .context import Context
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 # An old rule of 0 minutes must not end a cluster that has just come up, or cut off a follower of the last skylet.
 START_GRACE_SECONDS = 30.0
 _LOGIN_CHECK_SECONDS = 10.0
+_PART = "the idle rule"
 
 
 class IdleWatch:
@@ -32,6 +33,7 @@ class IdleWatch:
         self._context, self._scheduler, self._logs, self._logged_in = context, scheduler, logs, logged_in
         self._started = self._last_active = time.monotonic()
         self._next_login_check = 0.0
+        self._last_failure = ""
         self._inherited_rule = self._rule = self._rule_stamp()
         self.ending_lock: int | None = None
 
@@ -47,22 +49,37 @@ class IdleWatch:
         self._inherited_rule = None
 
     def await_ending(self) -> str:
-        while True:
-            try:
-                if verb := self.check():
-                    return verb
-            except Exception:
-                log.exception("Could not check the idle rule")
+        self._context.vitals.expect(_PART)
+        while not (verb := self.take_turn()):
             time.sleep(0.5)
+        reserve.make_room(self._context.layout)
+        self._context.store.save()
+        return verb
+
+    def take_turn(self) -> str | None:
+        """A check that keeps failing counts as stuck."""
+        try:
+            self._context.store.save()
+            verb = self.check()
+        except Exception as error:
+            if repr(error) != self._last_failure:  # twice a second, it would fill the disk
+                log.exception("Could not check the idle rule")
+            self._last_failure = repr(error)
+            if reserve.is_lack_of_room(error):
+                reserve.make_room(self._context.layout)
+            return None
+        self._context.vitals.expect(_PART)
+        return verb
 
     def check(self) -> str | None:
         """Returns `stop` or `down` if the ending has now begun."""
         settings = self._context.settings
-        self._scheduler.expire_unqueued()
-        if settings.ended_from_outside or not (settings.end_command or settings.has_watchdog):
-            return None
-        if settings.expires_at is not None and time.time() >= settings.expires_at:
+        can_end = (settings.end_command or settings.has_watchdog) and not settings.ended_from_outside
+        if can_end and settings.expires_at is not None and time.time() >= settings.expires_at:
             return self._expire()
+        self._scheduler.expire_unqueued()
+        if not can_end:
+            return None
         with self._scheduler.lock:
             rule = holds.idle_rule(self._context.layout)
             if not rule or not self._is_due(rule["idle_minutes"] * 60, rule["wait_for"]):
@@ -91,8 +108,11 @@ class IdleWatch:
         log.info("The cluster has reached the end of its lifetime")
         with self._scheduler.lock:
             self.ending_lock = holds.begin_ending(self._context.layout, despite_holds=True)
-        self._scheduler.cancel([job.id for job in self._context.store.jobs(store.UNFINISHED)], "expired")
-        deadline = time.monotonic() + START_GRACE_SECONDS  # for the logs to reach their followers and their bucket
-        while time.monotonic() < deadline and (self._scheduler.is_busy() or self._logs.is_followed()):
-            time.sleep(0.2)
+        try:
+            self._scheduler.cancel([job.id for job in self._context.store.jobs(store.UNFINISHED)], "expired")
+            deadline = time.monotonic() + START_GRACE_SECONDS  # for the logs to reach their followers and their bucket
+            while time.monotonic() < deadline and (self._scheduler.is_busy() or self._logs.is_followed()):
+                time.sleep(0.2)
+        except Exception:
+            log.exception("Could not cancel the jobs. The cluster ends all the same")
         return "down" if self._context.settings.down_on_expiry else "stop"

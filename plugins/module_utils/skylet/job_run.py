@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..node.processes import SURVIVORS
 from . import job_env, merged_log, store
 from .bell import Bell
 from .context import Context
@@ -34,6 +35,10 @@ def cancelled(reason: str) -> dict[str, Any]:
     return {"status": status, "reason": reason, "message": message}
 
 
+def _name(host: Host) -> str:
+    return f"node {host.index} ({host.ip})"
+
+
 class JobRun:
     def __init__(self, context: Context, job: Job, on_progress: Callable[[], None], resumed: bool = False) -> None:
         self.job = job
@@ -45,6 +50,7 @@ class JobRun:
         self.released = False
         self._bell = Bell()
         self._watches: list[StepWatch] = []
+        self._remarks: list[str] = []  # on `setup`, once `run` has begun
         self._cancel_reason = job.cancel_reason
 
     def cancel(self, reason: str) -> None:
@@ -65,13 +71,8 @@ class JobRun:
             self.released = True
         if not self.job.archive_due:
             self._context.store.forget_spec(self.job)
-        while True:
-            try:
-                self._advance(**ending, ended_at=time.time())
-                break
-            except Exception:
-                log.exception("Could not record the end of job %s", self.job.id)
-                time.sleep(5)
+        message = " ".join(filter(None, [ending.get("message"), *self._remarks, *self._remarks_on_steps()]))
+        self._advance(**{**ending, "message": message}, ended_at=time.time())
         # Only now: a skylet that found the job unfinished and its steps gone would take them for lost.
         self._close_steps()
         if self.merged:
@@ -81,6 +82,15 @@ class JobRun:
         self.job = self._context.store.update(self.job.id, **changes)
         self._context.news.ring()
         self._on_progress()
+
+    def _remarks_on_steps(self) -> Iterator[str]:
+        for watch in self._watches:
+            if watch.lost_bytes:
+                yield f"{watch.lost_bytes} bytes of the output of {watch.source} were lost to a full disk."
+            if watch.merge_is_behind:
+                yield f"The disk had no room for the end of the log. More is in {watch.log_file}."
+            if watch.survivors:
+                yield f"{SURVIVORS} on {_name(watch.host)}: {watch.survivors}. End them as root."
 
     def _close_steps(self) -> None:
         for watch in self._watches:
@@ -93,6 +103,7 @@ class JobRun:
             if ending["status"] != store.SUCCEEDED:
                 return ending
             self._advance(status=store.RUNNING)
+            self._remarks = list(self._remarks_on_steps())
             self._close_steps()
             self._resumed = False
         return self._phase("rank", [self._context.host(index) for index in self.job.nodes])
@@ -186,7 +197,7 @@ class JobRun:
 
     def _failure(self, kind: str, culprit: StepWatch) -> dict[str, Any]:
         rank, host = self._watches.index(culprit), culprit.host
-        node = f"node {host.index} ({host.ip})"
+        node = _name(host)
         status, reason, message = store.FAILED, "command", f"Rank {rank} exited with code {culprit.code}."
         if culprit.how in ("lost", "interrupted", "stopped"):
             restarted = self._resumed or not host.index or culprit.how == "interrupted"
@@ -199,5 +210,8 @@ class JobRun:
             message = f"Rank {rank} succeeded, but saving its cached files failed with code {culprit.code}."
         elif kind == "setup":
             status, reason, message = store.FAILED_SETUP, "setup", f"setup exited with code {culprit.code} on {node}."
+        if culprit.disk_full and reason != "node_lost":
+            reason = "disk_full"
+            message += f" The disk of {node} is full. Free space with exec, or launch with a larger disk_size."
         blame = {"failed_rank": rank, "failed_log": culprit.log_file.name}
         return {"status": status, "reason": reason, "message": message, **blame}

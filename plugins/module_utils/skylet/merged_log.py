@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import re
 import threading
 from pathlib import Path
+
+from ..node.backlog import KEPT_BYTES
 
 FORMAT = 1
 NAME = "run.log"
@@ -25,6 +28,13 @@ def whole_lines(data: bytes) -> int:
     return max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
 
 
+def write_at(handle: int, data: bytes, offset: int) -> None:
+    """All of it, or an error."""
+    while data:
+        written = os.pwrite(handle, data, offset)
+        data, offset = data[written:], offset + written
+
+
 class MergedLog:
     """Bytes up to `size` never change, even if the skylet is killed, so an offset into them stays good."""
 
@@ -33,15 +43,14 @@ class MergedLog:
         self._lock = threading.Lock()
         self._log = os.open(folder / NAME, os.O_RDWR | os.O_CREAT, 0o600)
         self._progress = os.open(folder / _PROGRESS, os.O_RDWR | os.O_CREAT, 0o600)
-        try:
+        self.size = 0
+        self._taken: dict[str, int] = {}
+        self._open: list[str] | None = None  # the source of an unfinished last line, and "cr" or "text"
+        # After a power loss the note may be damaged or ahead of the log. The ranks' logs are the truth.
+        with contextlib.suppress(ValueError, TypeError, KeyError):
             stored = json.loads((folder / _PROGRESS).read_bytes().partition(b"\n")[0])
-        except ValueError:
-            stored = {"size": 0, "taken": {}, "open": None}
-        if stored["size"] > os.fstat(self._log).st_size:  # a power loss: the ranks' logs are the truth
-            stored = {"size": 0, "taken": {}, "open": None}
-        self.size: int = stored["size"]
-        self._taken: dict[str, int] = stored["taken"]
-        self._open: list[str] | None = stored["open"]  # the source of an unfinished last line, and "cr" or "text"
+            if stored["size"] <= os.fstat(self._log).st_size:
+                self.size, self._taken, self._open = stored["size"], stored["taken"], stored["open"]
         os.ftruncate(self._log, self.size)
 
     def absorb(self, source: str, to_the_end: bool = False) -> None:
@@ -54,6 +63,16 @@ class MergedLog:
             end = os.fstat(file.fileno()).st_size
             while self._absorb_chunk(source, file.fileno(), end, to_the_end):
                 pass
+
+    def skip_to_tail(self, source: str) -> None:
+        """For a disk that has no room for a second copy of all of that source."""
+        path = source_file(self._folder, source)
+        with self._lock:
+            taken, tail = self._taken.get(source, 0), path.stat().st_size - KEPT_BYTES
+            if tail > taken:
+                note = f"[skylaunch] The disk had no room for {tail - taken} bytes of output here. See {path}\n"
+                lead = b"\n" if self._open else b""
+                self._append(lead + os.fsencode(note), {**self._taken, source: tail}, None)
 
     def _absorb_chunk(self, source: str, handle: int, end: int, to_the_end: bool) -> bool:
         with self._lock:
@@ -79,12 +98,14 @@ class MergedLog:
         return lead + data[:-1].replace(b"\n", b"\n" + mark) + data[-1:]
 
     def _append(self, data: bytes, taken: dict[str, int], ending: list[str] | None) -> None:
-        size = self.size
-        while data:
-            written = os.pwrite(self._log, data, size)
-            data, size = data[written:], size + written
+        size = self.size + len(data)
         progress = {"format": FORMAT, "size": size, "taken": taken, "open": ending}
-        os.pwrite(self._progress, json.dumps(progress).encode() + b"\n", 0)
+        try:
+            write_at(self._log, data, self.size)
+            write_at(self._progress, json.dumps(progress).encode() + b"\n", 0)
+        except OSError:
+            os.ftruncate(self._log, self.size)
+            raise
         self.size, self._taken, self._open = size, taken, ending
 
     def close(self) -> None:

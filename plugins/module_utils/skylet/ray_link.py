@@ -23,6 +23,7 @@ from .settings import Host
 
 log = logging.getLogger(__name__)
 _CONNECT_SECONDS = 120.0
+_MUTE_SECONDS = 150.0  # a driver that answers nothing for this long is replaced
 
 
 class AwayError(SkyError):
@@ -38,6 +39,8 @@ class RayLink:
         self._layout = layout
         self.on_connect = on_connect
         self.connected_at: float | None = None  # on the monotonic clock
+        self.has_connected = False
+        self._unanswered_since: float | None = None
         self._connection: Connection | None = None
         self._waiting: dict[int, Future[Any]] = {}
         self._numbers = itertools.count(1)
@@ -51,6 +54,7 @@ class RayLink:
                 if self._connection is None:
                     raise AwayError("Ray is not running on the head")
                 self._waiting[number] = future
+                self._unanswered_since = self._unanswered_since or time.monotonic()
                 self._connection.send((number, verb, arguments))
             return future.result(timeout)
         except OSError as error:
@@ -113,10 +117,14 @@ class RayLink:
 
     def _take_replies(self, connection: Connection) -> None:
         self._connection, self.connected_at = connection, time.monotonic()
+        self.has_connected, self._unanswered_since = True, None
         log.info("Connected to Ray")
         self.on_connect()
-        while True:
+        while time.monotonic() - (self._unanswered_since or time.monotonic()) < _MUTE_SECONDS:
+            if not connection.poll(10):
+                continue
             number, problem, value = connection.recv()
+            self._unanswered_since = None
             future = self._waiting.pop(number, None)
             if future and problem:
                 future.set_exception(RefusedError(value) if problem == ray_driver.REFUSED else AwayError(value))

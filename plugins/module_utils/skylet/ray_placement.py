@@ -47,6 +47,10 @@ class Placer:
         self._groups: dict[str, Any] = {}
         self._assigned_gpus = ray.remote(max_calls=0, num_cpus=0)(ray_remote.assigned_gpus)
 
+    def greet(self) -> None:
+        """Returns if Ray answers."""
+        live_nodes()
+
     def place(self, name: str, request: dict[str, Any]) -> dict[str, Any]:
         """One try. The answer has `hosts` and `gpus`, or `missing` (hosts), `impossible` or `busy`."""
         nodes = [(index, node) for index, node in live_nodes() if index in request["cluster"]]

@@ -14,6 +14,8 @@ import signal
 import sys
 import time
 
+from ..node.backlog import Backlog
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -25,7 +27,7 @@ GRACE_SECONDS = 10.0
 _LATE_OUTPUT_SECONDS = 1.0  # for `exec > >(tee log)` and its like
 _FINISH_AFTER_STOP_SECONDS = 60.0
 _BYSTANDER_SECONDS = 1.0
-_HEARTBEAT_SECONDS = 120.0
+_HEARTBEAT_SECONDS = 2.0  # output that waits for room is tried as often
 _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
 _CANNOT_RUN = 127
 
@@ -58,6 +60,7 @@ class Runner:
         os.set_inheritable(self.control, False)
         self.bell = os.open(self.path("bell"), os.O_RDWR | os.O_NONBLOCK)
         self.output: int | None = os.open(order["output"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self.backlog = Backlog(lambda data: os.write(self.output, data) if self.output else len(data))
         self.masker = None
         if order["secrets"]:
             from .stream_mask import StreamMasker
@@ -67,6 +70,7 @@ class Runner:
         self.child: int | None = None
         self.code = -1
         self.has_children = False
+        self.survivors: set[int] = set()
         self.stopped_by: str | None = None
         self.next_heartbeat = 0.0
         self.signals, signals_in = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -83,6 +87,7 @@ class Runner:
         self.stopped_by = self.stopped_by or "interrupted"
 
     def live(self) -> None:
+        self.store("runner", str(os.getpid()))
         self.start(self.order["command"])
         self.store("pid", str(self.child or ""))
         self.await_child()
@@ -99,10 +104,12 @@ class Runner:
             code, how = failure, "unfinished"
         self.serve(lambda: not self.pipes, _LATE_OUTPUT_SECONDS)
         self.flush()
+        disk_is_full = bool(code or self.backlog.is_waiting) and self.make_room()
+        self.write(b"")
         if self.order["stage"] and (code, how) == (0, "exited") and not self.stopped_by:
             self.mark_stage()
         size = os.fstat(self.output).st_size if self.output else 0
-        self.store("exit", f"{FORMAT} {code} {how} {size}")
+        self.store("exit", f"{FORMAT} {code} {how} {size} {disk_is_full:d} {self.backlog.missing}")
         # What the step left in the background may serve other ranks, so it stays until the job is cancelled or fails.
         self.serve(lambda: not self.has_children or bool(self.stopped_by))
         self.end_descendants()
@@ -144,6 +151,8 @@ class Runner:
             poller.register(handle, select.POLLIN)
         while not done() and (left := deadline - time.monotonic()) > 0:
             self.beat()
+            if self.backlog.is_waiting:
+                self.write(b"")
             for handle, _events in poller.poll(min(left, _HEARTBEAT_SECONDS) * 1000):
                 data = os.read(handle, 1 << 16)
                 if handle == self.signals:
@@ -182,14 +191,25 @@ class Runner:
 
         def family() -> list[int]:
             """The script first: with its children gone before its own signal, its trap would never run."""
-            return sorted(processes.descendants([os.getpid()]), key=lambda pid: (pid != self.child, pid))
+            found = processes.descendants([os.getpid()]) - self.survivors
+            return sorted(found, key=lambda pid: (pid != self.child, pid))
 
         # In a thread, because a process that says goodbye must not block on a full pipe.
-        ender = threading.Thread(target=processes.end, args=(family, GRACE_SECONDS), daemon=True)
+        ender = threading.Thread(
+            target=lambda: self.survivors.update(processes.end(family, GRACE_SECONDS)), daemon=True
+        )
         ender.start()
         while ender.is_alive():
             self.serve(lambda: False, 0.02)
         self.reap()
+        if self.survivors:
+            self.store("survivors", processes.describe(self.survivors))
+
+    def outwait_survivors(self) -> None:
+        """As our descendants, `down` still finds them."""
+        if self.survivors:
+            self.control = os.pipe()[0]  # takes no more orders
+            self.serve(lambda: not self.has_children)
 
     def take(self, data: bytes) -> None:
         self.write(self.masker.feed(data) if self.masker else data)
@@ -198,12 +218,16 @@ class Runner:
         self.write(self.masker.flush() if self.masker else b"")
 
     def write(self, data: bytes) -> None:
-        try:
-            while data and self.output:
-                data = data[os.write(self.output, data) :]
-        except OSError:
-            return  # A full disk is for the job to report, and it cannot if we die.
-        self.ring()
+        self.backlog.add(data)
+        if not self.backlog.is_waiting:
+            self.ring()
+
+    def make_room(self) -> bool:
+        """Whether the step has met a full disk."""
+        from ..node import reserve
+        from ..node.layout import Layout
+
+        return reserve.make_room(Layout(self.order["root"])) or reserve.is_full(self.order["command"]["cwd"])
 
     def ring(self) -> None:
         try:
@@ -213,18 +237,26 @@ class Runner:
 
     def store(self, name: str, text: str) -> None:
         """As a link's target: that appears in one step, and needs no free block on the disk."""
-        try:
-            os.symlink(text or "-", self.path(name))
-        except OSError:
-            return
+        for is_last_try in (False, True):
+            try:
+                os.symlink(text or "-", self.path(name))
+                break
+            except (FileExistsError, FileNotFoundError):  # said already, or the step has been closed
+                return
+            except OSError:
+                if is_last_try or not self.make_room():
+                    return
         self.ring()
 
     def mark_stage(self) -> None:
         from ..node import stages
         from ..node.layout import Layout
 
-        root, name, digest = self.order["stage"]
-        stages.mark_done(Layout(root), name, digest)
+        self.make_room()
+        try:
+            stages.mark_done(Layout(self.order["root"]), *self.order["stage"])
+        except OSError as error:
+            self.write(f"[skylaunch] The next launch runs setup again, as this could not be noted: {error}\n".encode())
 
     def beat(self) -> None:
         """The watchdog must not end a running job just because the skylet has died."""
@@ -251,4 +283,5 @@ def main() -> None:
     runner.live()
     os.close(runner.control)
     runner.ring()
+    runner.outwait_survivors()
     os._exit(0)

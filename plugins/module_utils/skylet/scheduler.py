@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from ..errors import InputError
-from ..node import holds
+from ..errors import InputError, SkyError
+from ..node import holds, ray_keeper, reserve
 from . import demand, store
 from .archive import archive
 from .bell import Bell
@@ -23,7 +23,10 @@ from .store import Job
 
 log = logging.getLogger(__name__)
 
-MISSING_NODE_SECONDS = 300.0  # or a pending job would keep the idle rule from firing for ever
+# A pending job keeps the idle rule from firing, so it waits without a limit only for jobs that run.
+ABSENCE_SECONDS = 45.0  # for the head's Ray
+STALL_SECONDS = 300.0  # for machines that may be booting, and for room that no job of ours has taken
+_ANSWER_SECONDS = 15.0
 _QUEUEING_SECONDS = 60.0  # between AddJob and QueueJob, a job counts as pending for this long
 NEVER_QUEUED_SECONDS = 600.0
 _CANCEL_WAIT_SECONDS = 120.0
@@ -40,6 +43,10 @@ class Scheduler:
         self._workers = 0  # threads that still run or archive a job
         self._blocked: tuple[int, str] | None = None  # the first in the queue, and what it waits for
         self._missing_since: float | None = None
+        self._answered_at = 0.0
+        self._stalled: tuple[int, float] | None = None  # the first in the queue, and since when no job is in its way
+        self._started = time.monotonic()
+        self._inherited: set[int] = set()  # the jobs that an earlier skylet took
         self._untidy = True  # Ray may hold a reservation for a job that does not run
         context.link.on_connect = self._bell.ring
 
@@ -47,6 +54,7 @@ class Scheduler:
         """Take up what an earlier skylet left."""
         jobs = [job for job in self._store.jobs() if not job.ended or job.archive_due]
         self._store.forget_specs_except(jobs)
+        self._inherited = {job.id for job in jobs}
         with self.lock:
             for job in jobs:
                 if job.ended:
@@ -83,6 +91,7 @@ class Scheduler:
     def _admit(self) -> None:
         if holds.is_ending(self._context.layout):
             raise holds.EndingError
+        reserve.make_room(self._context.layout)
         self.last_busy = time.monotonic()
 
     def submit(self, spec: JobSpec) -> Job:
@@ -99,8 +108,12 @@ class Scheduler:
                 resources=demand.describe(spec, self._context.hosts),
                 task_id=spec.task_id,
             )
-            self._store.save_spec(job, spec)
-            self._store.add(job, spec.request_id)
+            try:
+                self._store.save_spec(job, spec)
+                self._store.add(job, spec.request_id)
+            except OSError as error:
+                self._store.forget_spec(job)
+                raise SkyError(f"The head can't store the job: {error}. Log in to free space, or run down.") from error
         self._bell.ring()
         return job
 
@@ -161,6 +174,7 @@ class Scheduler:
         while True:
             rings = self._bell.rings
             try:
+                self._context.vitals.expect("the queue")
                 pause = self._start_next()
             except Exception:
                 log.exception("Could not start the next job")
@@ -177,6 +191,22 @@ class Scheduler:
         if job is None:
             self._blocked = self._missing_since = None
             return _LAST_RETRY
+        if running:
+            self._stalled = None
+        try:
+            return self._try_to_start(job, running)
+        except Exception as error:
+            if not running and self._is_stalled(job):
+                self._fail(job, "skylet", f"The skylet could not start it: {error}")
+            raise
+
+    def _is_stalled(self, job: Job) -> bool:
+        if self._stalled is None or self._stalled[0] != job.id:
+            self._stalled = (job.id, time.monotonic())
+        return time.monotonic() - self._stalled[1] > STALL_SECONDS
+
+    def _try_to_start(self, job: Job, running: list[Job]) -> float:
+        asked_at = time.monotonic()
         if preparing := [other.id for other in running if other.status == store.SETTING_UP]:
             return self._block(job, f"the setup of job {preparing[0]}")
         spec = self._store.spec(job)
@@ -190,20 +220,25 @@ class Scheduler:
             return 0
         except AwayError as error:
             self._untidy = True
-            return self._block_on_absent(job, f"Ray ({error})")
+            return self._block_on_absent(job, f"Ray ({error})", asked_at)
         if "missing" in answer:
             nodes = ", ".join(f"node {index} ({self._context.host(index).ip})" for index in answer["missing"])
-            return self._block_on_absent(job, f"{nodes} to join the cluster")
+            return self._block_on_absent(job, f"{nodes} to join the cluster", asked_at, are_workers=True)
         self._missing_since = None
         if "impossible" in answer:
             self._fail(job, "unschedulable", f"It needs {job.resources}, which the cluster does not have.")
             return 0
+        if "busy" in answer and not running and self._is_stalled(job):
+            self._fail(job, "unschedulable", f"It needs {job.resources}, which something else holds in Ray.")
+            return 0
         if "busy" in answer:
+            self._untidy = self._untidy or not running
             return self._block(job, f"running jobs to free {job.resources}")
         return self._take(job, spec, answer, running)
 
     def _place(self, job: Job, request: dict[str, Any], running: list[Job]) -> dict[str, Any]:
         link = self._context.link
+        link.ask("greet", timeout=_ANSWER_SECONDS)  # placing may rightly take minutes, and would hide a Ray that hangs
         if self._untidy:
             self._untidy = False
             for key in set(link.ask("reservations")) - {other.key for other in running}:
@@ -237,26 +272,39 @@ class Scheduler:
         self._blocked = (job.id, what)
         return _LAST_RETRY
 
-    def _block_on_absent(self, job: Job, what: str) -> float:
-        if self._missing_since is None or holds.is_held(self._context.layout):
+    def _block_on_absent(self, job: Job, what: str, asked_at: float, are_workers: bool = False) -> float:
+        layout = self._context.layout
+        if holds.is_held(layout):
             self._missing_since = time.monotonic()
-        if time.monotonic() - self._missing_since > MISSING_NODE_SECONDS:
+        self._missing_since = self._missing_since or asked_at
+        if are_workers:  # so Ray has answered
+            self._answered_at = time.monotonic()
+        ray_is_due = max(self._missing_since, self._answered_at) + ABSENCE_SECONDS
+        limits = [min(ray_is_due, self._missing_since + STALL_SECONDS)]
+        if job.id in self._inherited or (not self._context.link.has_connected and ray_keeper.keeper_lives(layout)):
+            limits.append(self._started + STALL_SECONDS)  # the machines may be booting
+        if time.monotonic() > max(limits):
             self._fail(job, "node_lost", f"Gave up waiting for {what}. Run launch to repair the cluster.")
         self._block(job, what)
         return 0.25
 
     def _begin(self, job: Job, resumed: bool = False) -> bool:
         try:
-            self._runs[job.id] = JobRun(self._context, job, self._bell.ring, resumed)
-        except OSError as error:
-            self._fail(job, "skylet", f"Could not write its log: {error}")
+            reserve.make_room(self._context.layout)
+            run = JobRun(self._context, job, self._bell.ring, resumed)
+            self._work(job, run)
+        except (OSError, RuntimeError) as error:  # no room for its log, or for one more thread
+            self._fail(job, "skylet", f"The skylet could not start it: {error}")
             return False
-        self._work(job, self._runs[job.id])
+        self._runs[job.id] = run
         self._context.news.ring()
         return True
 
     def _work(self, job: Job, run: JobRun | None) -> None:
+        """The caller holds the lock."""
+
         def work() -> None:
+            self._context.vitals.expect(job.key)
             try:
                 if run:
                     run.live()
@@ -268,8 +316,9 @@ class Scheduler:
             finally:
                 with self.lock:
                     self._runs.pop(job.id, None)
+                    self._context.vitals.forget(job.key)
                     self._workers -= 1
                     self.last_busy = time.monotonic()
 
-        self._workers += 1
         threading.Thread(target=work, daemon=True).start()
+        self._workers += 1

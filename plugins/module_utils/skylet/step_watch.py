@@ -10,8 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ..node import reserve
+from ..node.backlog import KEPT_BYTES, gap_mark
 from .context import Context
-from .merged_log import MergedLog
+from .merged_log import MergedLog, write_at
 from .ray_link import AwayError, RefusedError
 from .settings import Host
 
@@ -43,7 +45,7 @@ class StepWatch:
         self._context, self._merged, self._on_change = context, merged, on_change
         self._last_answer = time.monotonic()
         self._offset = log_file.stat().st_size if log_file.exists() else 0
-        self._stop_sent = False
+        self._stop_sent = self.merge_is_behind = self._has_skipped = False
         self.must_stop = False
         self.give_up = False  # do not wait for a host that is away
         self.started = False
@@ -51,12 +53,20 @@ class StepWatch:
         self.code = UNKNOWN_CODE
         self.how: str | None = None  # exited, unfinished, stopped, interrupted, skipped, lost or refused
         self.detail = ""
+        self.disk_full = False  # when its command ended
+        self.survivors = ""
+        self._lost_there = self._lost_here = 0
         self.ended_at = 0.0
         self.busy = False
 
     @property
     def failed(self) -> bool:
         return self.how not in (None, "stopped", "skipped") and (self.code != 0 or self.how != "exited")
+
+    @property
+    def lost_bytes(self) -> int:
+        """Of its output."""
+        return self._lost_there + self._lost_here
 
     @property
     def reachable(self) -> bool:
@@ -91,9 +101,11 @@ class StepWatch:
             except Exception as error:
                 log.exception("Step %s on host %s failed", self.key, self.host.index)
                 self._end("refused", detail=str(error))
-            self._merge(to_the_end=True)
-            self.busy = False
-            self._on_change()
+            try:
+                self._merge_the_rest()
+            finally:
+                self.busy = False
+                self._on_change()
 
         self.busy = True
         threading.Thread(target=guarded, daemon=True).start()
@@ -142,30 +154,60 @@ class StepWatch:
         if news["pid"] != self.pid:
             self.pid = news["pid"]
             self._on_change()
+        self._context.vitals.expect(self.key.rpartition(".")[0])
+        self.disk_full, self._lost_there, self.survivors = news["disk_full"], news["lost_bytes"], news["survivors"]
         before = self._offset
         if not self.host.index:
             self._offset = news["size"]
         elif news["data"]:
-            self._keep(news["data"])
-        if self._offset != before:
+            self._keep(news)
+        if self._offset != before or self.merge_is_behind:
             self._merge()
             if self._offset - before < _SMALL_NEWS and not news["exit"]:
                 time.sleep(0.01)  # lets a talkative job's lines gather
         return news
 
-    def _keep(self, data: bytes) -> None:
-        self._offset += len(data)
+    def _keep(self, news: dict[str, Any]) -> None:
+        """While the head has no room, the output waits on its worker. It is given up only once the step has ended."""
         try:
-            with self.log_file.open("ab") as file:
-                file.write(data)
-        except OSError as error:  # a full disk on the head is no reason to end a job
-            log.warning("Lost %d bytes of %s: %s", len(data), self.log_file, error)
+            self._append(news["data"])
+            self._offset += len(news["data"])
+        except OSError as error:
+            if news["alive"] and not news["exit"]:
+                time.sleep(1)
+                return
+            # The first time, the last lines may still fit: they tend to say what went wrong.
+            gap = max(news["size"] - self._offset - (0 if self._has_skipped else KEPT_BYTES), 0)
+            self._offset, self._lost_here, self._has_skipped = self._offset + gap, self._lost_here + gap, True
+            reserve.make_room(self._context.layout)
+            with contextlib.suppress(OSError):  # the job's message tells of the loss too
+                self._append(gap_mark(gap, error.strerror) if gap else b"")
+
+    def _append(self, data: bytes) -> None:
+        with self.log_file.open("ab", buffering=0) as file:
+            size = file.tell()
+            try:
+                write_at(file.fileno(), data, size)
+            except OSError:
+                file.truncate(size)
+                raise
 
     def _merge(self, to_the_end: bool = False) -> None:
-        if self._merged:
-            with contextlib.suppress(OSError):  # the next try starts from the same place
+        try:
+            if self._merged:
                 self._merged.absorb(self.source, to_the_end)
+            self.merge_is_behind = False
+        except OSError:  # the next try starts from the same place
+            self.merge_is_behind = True
         self._context.news.ring()
+
+    def _merge_the_rest(self) -> None:
+        self._merge(to_the_end=True)
+        if self._merged and self.merge_is_behind:
+            reserve.make_room(self._context.layout)
+            with contextlib.suppress(OSError):
+                self._merged.skip_to_tail(self.source)
+            self._merge(to_the_end=True)
 
     def _call(self, function: str, **arguments: Any) -> Any:
         link = self._context.link

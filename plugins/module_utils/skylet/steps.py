@@ -5,7 +5,7 @@ A step is a job's `setup` or `run` on one host. Its folder exists from its start
     control   a FIFO that the runner reads for as long as it lives
     bell      a FIFO that the runner writes to when there is news
     output    what it printed, with secrets masked (on the head, this goes straight to the job's log folder)
-    pid, exit links whose targets are the record
+    runner, pid, exit, survivors   links whose targets are the record
 """
 
 from __future__ import annotations
@@ -16,13 +16,14 @@ import marshal
 import os
 import select
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-from ..node import job_shell, processes, stages, volumes
+from ..node import job_shell, processes, reserve, stages, volumes
 from ..node.layout import END_NOW_FILE, HEARTBEAT_FILE, Layout
 from . import programs, runner
 from .job_spec import SETUP_STAGE
@@ -48,6 +49,8 @@ def start(layout: Layout, key: str, order: dict[str, Any]) -> bool:
     if digest and stages.is_done(layout, SETUP_STAGE, digest):
         return False
     volumes.require_mounted(layout)
+    if not reserve.make_room(layout):
+        reserve.fill(layout)
     layout.jobs.mkdir(mode=0o700, exist_ok=True)
     _all(layout).mkdir(mode=0o700, exist_ok=True)
     staging = Path(tempfile.mkdtemp(dir=_all(layout), prefix="."))
@@ -77,13 +80,14 @@ def _start_runner(layout: Layout, folder: Path, control: int, order: dict[str, A
         "cwd": "/",
     }
     for_runner = {
+        "root": str(layout.root),
         "folder": str(folder),
         "control": control,
         "output": order["output"] or str(folder / "output"),
         "command": {"argv": list(command.argv), "env": dict(command.env), "cwd": str(command.cwd)},
         "finish": finish,
         "secrets": order["secrets"],
-        "stage": order["setup_digest"] and (str(layout.root), SETUP_STAGE, order["setup_digest"]),
+        "stage": order["setup_digest"] and (SETUP_STAGE, order["setup_digest"]),
         "heartbeat": order["has_watchdog"] and str(HEARTBEAT_FILE),
     }
     with (folder / "errors").open("wb") as errors:
@@ -128,6 +132,9 @@ def _look(folder: Path, offset: int, output: str | None) -> dict[str, Any]:
     news: dict[str, Any] = {"alive": _tell(folder), "exit": None, "size": 0, "data": b"", "errors": ""}
     if record := _record(folder, "exit"):
         news["exit"] = (int(record[1]), record[2], int(record[3]))
+    # The runner of an earlier release notes neither.
+    news["disk_full"], news["lost_bytes"] = map(int, record[4:6] or (0, 0))
+    news["survivors"] = " ".join(_record(folder, "survivors"))
     news["pid"] = next((int(word) for word in _record(folder, "pid") if word.isdigit()), None)
     with contextlib.suppress(FileNotFoundError), open(output or folder / "output", "rb") as file:
         news["size"] = os.fstat(file.fileno()).st_size
@@ -154,10 +161,19 @@ def read(layout: Layout, key: str, offset: int, output: str | None, wait: float,
             return news
         poller = select.poll()
         poller.register(bell, select.POLLIN)
-        poller.poll(wait * 1000)
+        if not poller.poll(wait * 1000):
+            _wake_runner(folder)
         return _look(folder, offset, output)
     finally:
         os.close(bell)
+
+
+def _wake_runner(folder: Path) -> None:
+    """One that was sent STOP would never tell of the step's end."""
+    for pid in _record(folder, "runner"):
+        with contextlib.suppress(OSError):
+            if _tell(folder):
+                os.kill(int(pid), signal.SIGCONT)
 
 
 def stop(layout: Layout, key: str) -> None:
@@ -191,10 +207,13 @@ def _orphans(layout: Layout, key: str) -> set[int]:
 
 def look_after(layout: Layout, heartbeat: bool) -> list[str]:
     """Tell the watchdog that the machine is in use. Returns the steps that it has."""
+    reserve.fill(layout)
     if heartbeat:
-        HEARTBEAT_FILE.touch()
+        with contextlib.suppress(OSError):  # the boot script may not have armed the watchdog yet
+            HEARTBEAT_FILE.touch()
     return [path.name for path in _all(layout).glob("[!.]*")]
 
 
 def end_now(layout: Layout) -> None:
+    reserve.make_room(layout)
     END_NOW_FILE.touch()

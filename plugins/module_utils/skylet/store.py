@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import json
-import sqlite3
-import threading
+import logging
 import time
 import uuid
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 from ..errors import SkyError
+from ..node import reserve
 from ..node.layout import Layout
 from ..node.stages import write_private
+from .database import Database
 from .job_spec import JobSpec
+
+log = logging.getLogger(__name__)
 
 SCHEMA_VERSION = 1
 INIT, PENDING, SETTING_UP, RUNNING = UNFINISHED = ("INIT", "PENDING", "SETTING_UP", "RUNNING")
@@ -23,14 +26,12 @@ SUCCEEDED, FAILED, FAILED_SETUP, FAILED_DRIVER, CANCELLED = (
 )  # fmt: skip
 
 _SCHEMA = f"""
-BEGIN;
 CREATE TABLE jobs (
     id INTEGER PRIMARY KEY AUTOINCREMENT, request_id TEXT UNIQUE NOT NULL, username TEXT NOT NULL,
     status TEXT NOT NULL, details TEXT NOT NULL
 );
 CREATE INDEX jobs_by_status ON jobs (status);
-PRAGMA user_version = {SCHEMA_VERSION};
-COMMIT;
+PRAGMA user_version = {SCHEMA_VERSION}
 """
 
 
@@ -78,40 +79,54 @@ _FIELDS = frozenset(known.name for known in fields(Job))
 
 
 class Store:
+    """A change that the disk has no room for holds all the same, in memory, until `save` succeeds."""
+
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._specs = layout.skylet / "specs"
-        self._lock = threading.RLock()
+        self._unsaved: dict[int, Job] = {}
         path = layout.skylet / "jobs.db"
         path.touch(mode=0o600)
-        self._db = sqlite3.connect(path, isolation_level=None, check_same_thread=False)
-        version = self._db.execute("PRAGMA user_version").fetchone()[0]
-        if version > SCHEMA_VERSION:
-            raise SkyError(f"{path} was written by a newer Skylaunch (schema {version}). Upgrade this one.")
-        self._db.execute("PRAGMA journal_mode = WAL")
-        self._db.execute("PRAGMA synchronous = NORMAL")
-        if not version:
-            self._db.executescript(_SCHEMA)
+        self._db = Database(path, "the list of jobs is lost and unfinished jobs are ended; files and logs stay.")
+        if self._db.version > SCHEMA_VERSION:
+            raise SkyError(f"{path} was written by a newer Skylaunch (schema {self._db.version}). Upgrade this one.")
+        if not self._db.version:
+            self._db.create(_SCHEMA, layout.jobs.glob("*"))
+        self._db.verify()
 
     def add(self, job: Job, request_id: str | None = None) -> Job:
-        with self._lock:
-            row = (request_id or job.token, job.username, job.status, json.dumps(vars(job)))
-            insert = "INSERT INTO jobs (request_id, username, status, details) VALUES (?, ?, ?, ?)"
-            job.id = self._db.execute(insert, row).lastrowid or 0
+        insert = "INSERT INTO jobs (request_id, username, status, details) VALUES (?, ?, ?, ?)"
+        job.id = self._db.insert(insert, request_id or job.token, job.username, job.status, json.dumps(vars(job)))
         return job
 
     def update(self, job_id: int, **changes: Any) -> Job:
-        with self._lock:
-            job = Job(**{**vars(self._select("id = ?", job_id)[0]), **changes})
-            row = (job.status, json.dumps(vars(job)), job_id)
-            self._db.execute("UPDATE jobs SET status = ?, details = ? WHERE id = ?", row)
+        with self._db.lock:
+            job = self._unsaved[job_id] = replace(self._select("id = ?", job_id)[0], **changes)
+            # The reserve is spent on an outcome only: a job that runs would take it.
+            if not self.save() and not (job.ended and reserve.make_room(self._layout) and self.save()):
+                log.warning("Job %s is %s, which can't be written to %s for now", job_id, job.status, self._db.path)
         return job
 
+    def save(self) -> bool:
+        """Returns whether the disk has every change."""
+        with self._db.lock:
+            for job in list(self._unsaved.values()):
+                row = (job.status, json.dumps(vars(job)), job.id)
+                try:
+                    self._db.rows("UPDATE jobs SET status = ?, details = ? WHERE id = ?", *row)
+                except OSError:
+                    return False
+                del self._unsaved[job.id]
+        return True
+
     def _select(self, condition: str, *values: Any) -> list[Job]:
-        with self._lock:
-            rows = self._db.execute(f"SELECT id, details FROM jobs WHERE {condition}", values).fetchall()
-        known = ((job_id, json.loads(details)) for job_id, details in rows)
-        return [Job(**{**{k: v for k, v in stored.items() if k in _FIELDS}, "id": job_id}) for job_id, stored in known]
+        with self._db.lock:
+            rows = self._db.rows(f"SELECT id, details FROM jobs WHERE {condition}", *values)
+            return [self._unsaved.get(job_id) or self._decode(job_id, details) for job_id, details in rows]
+
+    def _decode(self, job_id: int, details: str) -> Job:
+        known = {name: value for name, value in self._db.decode(details).items() if name in _FIELDS}
+        return Job(**{**known, "id": job_id})
 
     def _first(self, condition: str, *values: Any) -> Job | None:
         return next(iter(self._select(f"{condition} LIMIT 1", *values)), None)
@@ -126,12 +141,20 @@ class Store:
         return self._first("request_id = ?", request_id)
 
     def oldest(self, status: str) -> Job | None:
-        return self._first("status = ? ORDER BY id", status)
+        with self._db.lock:
+            if self._unsaved:
+                return next(reversed(self.jobs((status,))), None)
+            return self._first("status = ? ORDER BY id", status)
 
     def jobs(self, statuses: tuple[str, ...] | None = None, username: str | None = None) -> list[Job]:
         """Newest first."""
-        among = f"status IN ({', '.join('?' * len(statuses))}) AND " if statuses else ""
-        return self._select(f"{among}username = coalesce(?, username) ORDER BY id DESC", *statuses or (), username)
+        with self._db.lock:
+            among = ""
+            if statuses:
+                unsaved = ", ".join(map(str, self._unsaved))
+                among = f"(status IN ({', '.join('?' * len(statuses))}) OR id IN ({unsaved})) AND "
+            found = self._select(f"{among}username = coalesce(?, username) ORDER BY id DESC", *statuses or (), username)
+        return [job for job in found if not statuses or job.status in statuses]
 
     def log_dir(self, job: Job) -> Path:
         return Path(job.log_dir) if job.log_dir else self._layout.jobs / str(job.id)
@@ -146,7 +169,10 @@ class Store:
             return None
 
     def forget_spec(self, job: Job) -> None:
-        (self._specs / job.token).unlink(missing_ok=True)
+        try:
+            (self._specs / job.token).unlink(missing_ok=True)
+        except OSError as error:  # the next skylet tries again
+            log.warning("Could not remove the variables of job %s: %s", job.id, error)
 
     def forget_specs_except(self, jobs: list[Job]) -> None:
         kept = {job.token for job in jobs}

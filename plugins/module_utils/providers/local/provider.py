@@ -10,6 +10,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,10 @@ from .about import ABOUT
 FORMAT = 1
 PLACE = Place("local")
 _MOST_NODES = 250
+_CURE = (
+    "The node counts as running, and the cluster's name, size and lifetime may be missing. "
+    "Download what you need, then run down with the cluster's name."
+)
 
 
 class LocalProvider(Provider):
@@ -50,7 +55,8 @@ class LocalProvider(Provider):
         found = []
         for path in sorted(self._clusters.glob(f"{key or 'sky-*'}/*.json")):
             with contextlib.suppress(FileNotFoundError):
-                found.append(self._machine(path.parent.name, int(path.stem), json.loads(path.read_text())))
+                if path.stem.isdecimal():
+                    found.append(self._machine(path.parent.name, int(path.stem), self._facts(path)))
         return found
 
     def create(self, spec: Spec, slots: Sequence[int]) -> None:
@@ -115,6 +121,21 @@ class LocalProvider(Provider):
     def _root(self, key: str, slot: int | None) -> Path:
         return self._clusters / key / f"node-{slot}"
 
+    def _facts(self, path: Path) -> dict[str, Any]:
+        """A node whose record is damaged may still run jobs. As "failed", launch and reap would erase it."""
+        with contextlib.suppress(ValueError):
+            match facts := json.loads(path.read_bytes()):
+                case {"record": str(), "state": "running" | "stopped"}:
+                    return dict(facts)
+        if path not in self._damaged:
+            self._damaged.add(path)
+            self.context.say(f"{path} is damaged. {_CURE}")
+        return {"format": FORMAT, "record": "", "state": "running"}
+
+    @cached_property
+    def _damaged(self) -> set[Path]:
+        return set()
+
     def _machine(self, key: str, slot: int, facts: dict[str, Any]) -> Machine:
         # An address for each node lets ranks, and clusters side by side, listen on the same port.
         network = hashlib.sha256(os.fsencode(self._clusters / key)).digest()
@@ -129,7 +150,7 @@ class LocalProvider(Provider):
         with self._locked():
             for path in (self._file(machine.key, machine.slot) for machine in machines):
                 if path.exists():
-                    write_private(path, json.dumps(json.loads(path.read_text()) | facts))
+                    write_private(path, json.dumps(self._facts(path) | facts))
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
