@@ -260,7 +260,7 @@ class StepDriver:
     def _end(self, outcome: str | None, message: str | None = None) -> None:
         with self.owner.change():
             step = self.step
-            never_began = step.status == "PENDING" and step.worker is None
+            never_began = outcome and step.status == "PENDING" and step.worker is None
             step.outcome, step.phase, step.message = outcome, "done" if never_began else "clean", outcome and message
             if never_began:
                 step.status = outcome or step.status

@@ -39,6 +39,9 @@ def short_folder(layout: Layout, name: str) -> Path:
 def remove_outside(layout: Layout, only: str = "*") -> None:
     for link in layout.outside.glob(only):
         if link.is_symlink():
-            if _is_ours(Path(os.readlink(link))):
-                shutil.rmtree(os.readlink(link), ignore_errors=True)
+            folder = Path(os.readlink(link))
+            if _is_ours(folder):
+                shutil.rmtree(folder, ignore_errors=True)  # what is in it may go by itself meanwhile
+            if _is_ours(folder):
+                shutil.rmtree(folder)  # the link stays, for the next try
             link.unlink()

@@ -202,8 +202,8 @@ class Runner:
         while ender.is_alive():
             self.serve(lambda: False, 0.02)
         self.reap()
-        if self.survivors:
-            self.store("survivors", processes.describe(self.survivors))
+        if named := processes.describe(self.survivors):
+            self.store("survivors", named)
 
     def outwait_survivors(self) -> None:
         """As our descendants, `down` still finds them."""

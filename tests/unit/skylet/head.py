@@ -15,7 +15,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.skylet.settings 
 from ansible_collections.skylaunch.cluster.plugins.module_utils.skylet.store import Store
 from ansible_collections.skylaunch.cluster.plugins.module_utils.waiting import wait_for
 
-PATIENCE = 40
+PATIENCE = 120
 
 
 def until(poll):

@@ -1,0 +1,1 @@
+from tests.testbed.fixtures import bed, module_bed  # noqa: F401
