@@ -21,7 +21,9 @@ _EAGER_SECONDS = 30.0  # a visit also opens the way to a worker, which the first
 
 def visit(context: Context, scheduler: Scheduler, host: Host) -> bool:
     """Whether the host answered."""
-    heartbeat = context.settings.has_watchdog and not holds.is_ending(context.layout)
+    if stuck := context.vitals.stuck():
+        log.error("No more heartbeats are sent, as these parts of the skylet are stuck: %s", ", ".join(stuck))
+    heartbeat = context.settings.has_watchdog and not stuck and not holds.is_ending(context.layout)
     try:
         for key in context.link.call(host, "look_after", timeout=30.0, heartbeat=heartbeat):
             job_key, _dot, kind = key.rpartition(".")
