@@ -1,7 +1,7 @@
 ---
 minor_changes:
   - The new variable ``sky_setup`` is ``auto``, ``always`` or ``never``. A skipped ``setup`` is said in one line.
-  - A file that was written on a node is kept in ``~/sky_replaced``, with a warning, before a sent file, a commit or a URL's file replaces it.
+  - A file that was written on a node is kept in ``~/sky_replaced``, with a warning, before a sent file, a commit, a URL or a bucket's copy replaces it.
 bugfixes:
   - "``setup`` runs again when any sent file, variable or secret has changed, and not only those that its text names. It runs once more on a cluster of an earlier release."
   - A file that the node's rsync could not write fails the launch or the ``exec``. The job used to run on the old file.

@@ -132,9 +132,10 @@ def _clear_the_way(layout: Layout, wanted: Wishes) -> None:
 def _compare(layout: Layout, copy: dict[str, Any], wishes: Wishes, keepsakes: Keepsakes) -> dict[str, Any]:
     """`stale` is None when the node needs the list itself, and not only its digest."""
     destination, is_file, check_mode = copy["destination"], copy["is_file"], wishes.check_mode
-    if not (check_mode or is_file):
-        _make_way_for_folder(layout, destination, keepsakes)
-    path = (places.find if check_mode else places.file if is_file else places.folder)(layout, destination)
+    if check_mode or is_file:
+        path = (places.find if check_mode else places.file)(layout, destination)
+    else:
+        path = places.folder(layout, destination, keepsakes)
     folder = path.parent if is_file else path
     in_place = not os.access(folder, os.W_OK)
     last = sent_lists.last(layout, copy["name"])
@@ -177,11 +178,6 @@ def _is_patched(last: SentList, name: str, set_up_at: int, files_only: bool = Fa
     return os.lstat(last.path_of(name)).st_ctime_ns <= set_up_at
 
 
-def _make_way_for_folder(layout: Layout, destination: str, keepsakes: Keepsakes) -> None:
-    if os.path.isfile(path := places.find(layout, destination)):
-        keepsakes.make_way(str(path))
-
-
 def _make_way(
     layout: Layout, wanted: SentList, last: SentList, stale: list[str], keepsakes: Keepsakes, in_place: bool
 ) -> None:
@@ -211,9 +207,7 @@ def _fetch(layout: Layout, reply: Reply, wanted: Wishes, keepsakes: Keepsakes) -
         for bucket in map(buckets.Bucket.from_json, wanted.buckets):
             fetched = True  # a copy that fails may have brought some files
             try:
-                if not wanted.check_mode and (bucket.mode != "COPY" or bucket.into_folder):
-                    _make_way_for_folder(layout, bucket.destination, keepsakes)
-                fetched = buckets.ensure(layout, bucket, reply.say, wanted.check_mode)
+                fetched = buckets.ensure(layout, bucket, reply.say, wanted.check_mode, keepsakes)
             finally:
                 if fetched and bucket.mode == "COPY" and not wanted.check_mode:
                     sent_lists.note_fetch(layout)

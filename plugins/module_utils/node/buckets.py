@@ -9,7 +9,8 @@ from typing import Any, Mapping
 
 from ..errors import SkyError
 from ..waiting import Say
-from . import bucket_mounts, places, stores
+from . import bucket_mounts, bucket_overwrites, places, stores
+from .keepsakes import Keepsakes
 from .layout import Layout
 from .rclone import MARK_FILE, DeniedError, NoBucketError, Rclone
 from .stages import digest_of
@@ -67,15 +68,15 @@ def connect(layout: Layout, access: Access, may_create: bool = False) -> Rclone:
     return rclone
 
 
-def ensure(layout: Layout, bucket: Bucket, say: Say, check_mode: bool) -> bool:
+def ensure(layout: Layout, bucket: Bucket, say: Say, check_mode: bool, keepsakes: Keepsakes) -> bool:
     digest = bucket.mount_digest
     if digest and (check_mode or bucket_mounts.is_current(layout, digest)):
         return not bucket_mounts.is_current(layout, digest)
     try:
         rclone = connect(layout, bucket.access, bucket.may_create and not check_mode)
         if digest is None:
-            return _copy(layout, bucket, rclone, check_mode)
-        path = Path(os.path.realpath(places.folder(layout, bucket.destination)))
+            return _copy(layout, bucket, rclone, check_mode, keepsakes)
+        path = Path(os.path.realpath(places.folder(layout, bucket.destination, keepsakes)))
         bucket_mounts.start(layout, rclone, path, bucket.mode, digest, bucket.for_root, say)
     except SkyError as error:
         if not (check_mode and bucket.may_create and isinstance(error, NoBucketError)):
@@ -83,12 +84,15 @@ def ensure(layout: Layout, bucket: Bucket, say: Say, check_mode: bool) -> bool:
     return True
 
 
-def _copy(layout: Layout, bucket: Bucket, rclone: Rclone, check_mode: bool) -> bool:
+def _copy(layout: Layout, bucket: Bucket, rclone: Rclone, check_mode: bool, keepsakes: Keepsakes) -> bool:
     # The listing has the time of upload. The time that an uploader noted would cost a request for each object.
     options = ["--use-server-modtime", *["--dry-run"] * check_mode]
     source = rclone.location.for_rclone()
-    if not bucket.into_folder and rclone.is_object():
-        file = (places.find if check_mode else places.file)(layout, bucket.destination)
-        return rclone.copy("copyto", source, str(file), *options)
-    folder = (places.find if check_mode else places.folder)(layout, bucket.destination)
-    return rclone.copy("copy", source, str(folder), *options, *[f"--exclude=/{MARK_FILE}"] * (not rclone.location.path))
+    is_file = not bucket.into_folder and rclone.is_object()
+    verb = "copyto" if is_file else "copy"
+    options += [f"--exclude=/{MARK_FILE}"] * (not rclone.location.path)
+    if check_mode:
+        return rclone.copy(verb, source, str(places.find(layout, bucket.destination)), *options)
+    place = places.file(layout, bucket.destination) if is_file else places.folder(layout, bucket.destination, keepsakes)
+    with bucket_overwrites.guarded(layout, rclone, place, keepsakes):
+        return rclone.copy(verb, source, str(place), *options)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..errors import SkyError
 from . import programs, views
+from .keepsakes import Keepsakes
 from .layout import Layout
 from .profile import Profile
 
@@ -29,9 +30,10 @@ def _claim(layout: Layout, script: str, path: Path) -> None:
         raise SkyError(f"file_mounts: {error} Use a destination under ~/ instead.") from None
 
 
-def folder(layout: Layout, destination: str) -> Path:
+def folder(layout: Layout, destination: str, keepsakes: Keepsakes) -> Path:
     path = views.place(layout, destination)
-    if os.path.isfile(path):  # an earlier task had a file here
+    if os.path.isfile(path):  # an earlier task had a file here, or a job wrote one
+        keepsakes.make_way(str(path))
         path.unlink()
     try:
         path.mkdir(parents=True, exist_ok=True)

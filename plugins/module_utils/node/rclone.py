@@ -45,6 +45,7 @@ class Rclone:
         self.env = {
             **machine,
             "RCLONE_CONFIG": os.devnull,
+            "TZ": "UTC",
             **stores.rclone_variables(self.location, variables, anonymous),
         }
         self._secrets = [value for name, value in variables.items() if _SECRET.search(name) and len(value) > 5]
@@ -75,6 +76,19 @@ class Rclone:
 
     def names(self, below: str = "") -> list[str]:
         return self.ask("lsf", self.location.for_rclone(below)).splitlines()
+
+    def objects(self) -> list[tuple[str, int, str]]:
+        """The name, size and time of upload of each."""
+        words = [
+            "lsf",
+            "--recursive",
+            "--files-only",
+            "--use-server-modtime",
+            "--format=stp",
+            self.location.for_rclone(),
+        ]
+        rows = (line.split(";", 2) for line in os.fsdecode(self._run(words, "list").stdout).split("\n")[:-1])
+        return [(name, int(size), uploaded) for size, uploaded, name in rows]
 
     def is_object(self) -> bool:
         """Asked for an object, rclone lists its name alone. So it does for a folder with one object of its own name."""

@@ -7,6 +7,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import Sk
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote import transfer
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote.connect import Channel
 
+from tests.fakes.s3 import KEYS
 from tests.integration.files.servers import PrivateRepository, serving
 from tests.support.needs import need_programs
 from tests.support.trees import read_tree, write_tree
@@ -104,3 +105,19 @@ def test_fault_39_a_commit_and_a_url_keep_what_they_replace(local, tmp_path):
     assert kept_on(local.roots[0]) == sorted((os.path.normpath(f"sky_workdir/{n}"), t) for n, t in written.items())
     assert [(local.workdirs[0] / name).read_text() for name in ("code", "new", "beside")] == ["2", "theirs", "stays"]
     assert len(warnings_of(local)) == 1
+
+
+def test_fault_39_a_buckets_copy_keeps_what_a_job_wrote_and_no_old_object(local, s3):
+    s3.put("data", {"table": "header", "set": "1", "same": "1"})
+    local.environ.update({**KEYS, **s3.address})
+    task = {"file_mounts": {"~/data": "s3://data", "~/single": "s3://data/table"}}
+    local.launch(task)
+    home = local.roots[0] / "home"
+    write_tree(home, {"data/table": "header, row", "data/later": "mine", "single": "mine too"})
+    s3.put("data", {"set": "22"})
+    assert local.launch(task)
+    assert kept_on(local.roots[0]) == [("data/table", "header, row"), ("single", "mine too")]
+    s3.put("data", {"later": "theirs"})
+    assert local.launch(task)
+    assert read_tree(home / "data") == s3.objects("data")
+    assert [name for name, _text in kept_on(local.roots[0])] == ["data/later", "data/table", "single"]
