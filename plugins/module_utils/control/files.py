@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ..errors import InputError
 from ..providers import registry
 from ..task.model import GitWorkdir, Task
+from . import containers
 from .run import Run
 
 if TYPE_CHECKING:
@@ -76,6 +77,11 @@ def send(run: Run, workdir_only: bool, before_setup: bool = False) -> bool:
 
     `before_setup` also puts back the files that the last `setup` patched.
     """
+    sent = _send(run, workdir_only, before_setup)
+    return sent if workdir_only or before_setup else containers.equip(run) or sent
+
+
+def _send(run: Run, workdir_only: bool, before_setup: bool) -> bool:
     task = run.request.task
     if run.journal.created and run.cache.folder.is_dir():
         (run.cache.folder / _LAUNCHED_HERE).touch()

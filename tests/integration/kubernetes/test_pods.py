@@ -41,7 +41,7 @@ def test_pod_config_is_merged_in_as_data_and_cannot_hide_the_pod(kube, new_provi
 
     node, helper = head["spec"]["containers"]
     assert (node["name"], node["image"], helper["name"]) == ("ray-node", "debian:12", "helper")
-    assert node["env"][0]["value"] == head["metadata"]["annotations"]["note"] == AWKWARD
+    assert node["env"][-1]["value"] == head["metadata"]["annotations"]["note"] == AWKWARD
     assert node["resources"] == {
         "requests": {"cpu": "500m", "memory": "2Gi", "ephemeral-storage": "1Gi"},
         "limits": {"cpu": "750m", "memory": "3Gi"},
