@@ -19,3 +19,4 @@ bugfixes:
   - State is flushed to the disk before it replaces the old file, and so is each change of a job. A damaged cache of a
     cluster's place is rebuilt. A damaged job database or ``local`` record is named with its cure, and stops neither
     ``down`` nor the listing of other clusters.
+  - A managed job's copies of read-only folders are removed from the jobs controller when it ends.

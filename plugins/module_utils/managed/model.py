@@ -87,7 +87,8 @@ class Job:
         """An entry of `sky_result.jobs`."""
         begun = [step for step in self.steps if step.place] or self.steps[:1]
         failed = next((step for step in self.steps if step.status == self.status and step.message), begun[-1])
-        gap = f"{self.lost_log_bytes} bytes of its log could not be written on the jobs controller."
+        lost = self.lost_log_bytes
+        gap = f"{lost} bytes of its log could not be written on the jobs controller." if lost else None
         return {
             "id": self.id,
             "name": self.name,
@@ -103,7 +104,7 @@ class Job:
             "run_seconds": round(sum(step.seconds_so_far() for step in self.steps), 1),
             "cost_so_far": round(sum(step.cost_so_far() for step in self.steps), 4),
             "exit_codes": failed.exit_codes,
-            "message": "\n".join(filter(None, [failed.message, self.lost_log_bytes and gap])) or None,
+            "message": "\n".join(filter(None, [failed.message, gap])) or None,
             "tasks": [
                 {key: getattr(step, key) for key in ("name", "status", "task_id", "cluster", "recoveries", "restarts")}
                 | {"infra": step.place}

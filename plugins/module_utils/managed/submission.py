@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-import shutil
+import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..control.request import Request, merged
+from ..node.cleanup import remove_tree
 from ..node.stages import read_record
 from ..task.model import Task
 
+log = logging.getLogger(__name__)
 ORDER = "order.json"
 SECRETS = "secrets.json"
 FILES = "files"
@@ -46,6 +48,9 @@ def _with_copies(task: Task, copies: Mapping[str, str]) -> Task:
 
 def retire(folder: Path) -> None:
     """The secrets and the copies go when the job ends. The task file, with its secrets masked, stays."""
-    (folder / SECRETS).unlink(missing_ok=True)
-    for name in (FILES, CATALOGS):
-        shutil.rmtree(folder / name, ignore_errors=True)
+    try:
+        (folder / SECRETS).unlink(missing_ok=True)
+        for name in (FILES, CATALOGS):
+            remove_tree(folder / name)
+    except OSError as error:  # no reason to keep the job from ending
+        log.warning("Could not clear %s: %s", folder, error)

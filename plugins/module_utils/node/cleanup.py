@@ -36,12 +36,23 @@ def short_folder(layout: Layout, name: str) -> Path:
     return folder
 
 
+def remove_tree(folder: Path) -> None:
+    """All of it, or an error. Jobs leave read-only folders, such as Go's module cache."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if not folder.exists():
+        return
+    folder.chmod(stat.S_IRWXU)
+    for parent, children, _files in os.walk(folder):
+        for child in (Path(parent, name) for name in children):
+            if not child.is_symlink():
+                child.chmod(stat.S_IRWXU)
+    shutil.rmtree(folder)
+
+
 def remove_outside(layout: Layout, only: str = "*") -> None:
     for link in layout.outside.glob(only):
         if link.is_symlink():
             folder = Path(os.readlink(link))
             if _is_ours(folder):
-                shutil.rmtree(folder, ignore_errors=True)  # what is in it may go by itself meanwhile
-            if _is_ours(folder):
-                shutil.rmtree(folder)  # the link stays, for the next try
+                remove_tree(folder)
             link.unlink()

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
-import stat
 import sys
 from pathlib import Path
 
@@ -36,12 +34,8 @@ def erase(root: Path) -> None:
     if not root.exists():
         return
     halt(root)
-    shutil.rmtree(root, ignore_errors=True)
-    if not root.exists():
-        return
     try:
-        _allow_writing(root)  # jobs leave read-only folders, such as Go's module cache
-        shutil.rmtree(root)
+        cleanup.remove_tree(root)
     except PermissionError:
         programs.run(["sudo", "-n", "rm", "-rf", "--", root], f"remove what a job left as another user in {root}")
 
@@ -65,13 +59,6 @@ def _unmount_below(root: Path) -> None:
                 break
     if _mounts_below(root):
         raise SkyError(f"{_mounts_below(root)[0]} is still mounted. Unmount it and try again.")
-
-
-def _allow_writing(root: Path) -> None:
-    for folder, children, _files in os.walk(root):
-        for child in (Path(folder, name) for name in children):
-            if not child.is_symlink():
-                child.chmod(stat.S_IRWXU)
 
 
 if __name__ == "__main__":

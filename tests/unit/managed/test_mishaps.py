@@ -1,15 +1,18 @@
 """Runs that break off on healthy machines, and errors on the jobs controller itself."""
 
+import ctypes
 import itertools
 import os
 import re
+import struct
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.model import Machine
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import SkyError
-from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import step_driver, watching
+from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import step_driver, submission, watching
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.clusters import Ended, Launched
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.model import PoolOrder
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.store import Store
@@ -172,3 +175,17 @@ def test_fault_50_a_damaged_database_is_named_and_new_jobs_leave_old_logs_alone(
         Store(folder)
     (folder / "jobs.db").unlink()
     assert Site(folder).add() == 8
+
+
+def test_an_ended_jobs_copies_go_even_from_read_only_folders(tmp_path):
+    def retire_without_privileges():
+        header, nothing = struct.pack("Ii", 0x20080522, 0), bytes(24)  # of this thread, as capset(2) lays them out
+        assert ctypes.CDLL(None).capset(header, nothing) == 0
+        submission.retire(tmp_path)
+
+    (tmp_path / "files/vendor").mkdir(parents=True)
+    (tmp_path / "files/vendor/.env").touch()
+    (tmp_path / "files/vendor").chmod(0o555)
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(retire_without_privileges).result()
+    assert list(tmp_path.iterdir()) == []

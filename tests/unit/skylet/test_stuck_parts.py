@@ -10,6 +10,7 @@ import threading
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node import bucket_flush, holds, processes, stages
+from ansible_collections.skylaunch.cluster.plugins.module_utils.skylet import care
 from ansible_collections.skylaunch.cluster.plugins.module_utils.skylet.idle import IdleWatch
 from ansible_collections.skylaunch.cluster.plugins.module_utils.skylet.job_spec import JobSpec
 from ansible_collections.skylaunch.cluster.plugins.module_utils.skylet.log_reading import LogReader
@@ -152,3 +153,13 @@ def test_fault_50_a_damaged_job_database_is_named_with_a_cure_that_keeps_the_log
         Store(layout)
     subprocess.run(["sh", "-c", str(raised.value).split("`")[1]], check=True)
     assert Store(layout).add(Job()).id == 2
+
+
+def test_fault_44_a_stuck_part_ends_the_heartbeats(context_with, monkeypatch, skip_ahead):
+    context, beats = context_with(has_watchdog=True), []
+    monkeypatch.setattr(context.link, "call", lambda *call, heartbeat, **more: beats.append(heartbeat) or [])
+    context.vitals.expect("the queue")
+    for seconds in 800, 101:
+        skip_ahead(seconds)
+        care.visit(context, Scheduler(context), context.hosts[0])
+    assert beats == [True, False]
