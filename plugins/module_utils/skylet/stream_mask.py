@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable
 
-from ..masking import MASK
+from ..url_masking import MASK
 
 # Shorter lines of a secret, such as the "}" of a JSON key, turn up in any log.
 _SHORTEST_LINE = 8
