@@ -11,6 +11,7 @@ from .model import HEAD_SLOT, Machine
 from .provider import Provider
 
 Status = Literal["INIT", "UP", "STOPPED", "ABSENT"]
+Within = Callable[[Place], bool]
 
 # Stopping a GPU machine can take eight minutes.
 SETTLE_TIMEOUT = 900.0
@@ -53,14 +54,17 @@ def describe(machines: Iterable[Machine]) -> str:
 
 
 class Fleet:
-    def __init__(self, provider: Provider, key: str, near: Place | None = None) -> None:
+    def __init__(self, provider: Provider, key: str, near: Place | None = None, only: Within | None = None) -> None:
+        """`near` is a hint, which a provider may ignore. What `only` leaves out is never seen."""
         self.provider = provider
         self.key = key
         self.near = near
+        self.only = only
         self.last_seen: list[Machine] = []
 
     def look(self) -> list[Machine]:
-        self.last_seen = in_rank_order(self.provider.machines(self.key, self.near))
+        listed = self.provider.machines(self.key, self.near)
+        self.last_seen = in_rank_order(each for each in listed if self.only is None or self.only(each.place))
         return self.last_seen
 
     def wait(self, done: Callable[[list[Machine]], bool], what: str, timeout: float = SETTLE_TIMEOUT) -> list[Machine]:

@@ -51,6 +51,8 @@ class About:
     node_packages: tuple[str, ...] = ()  # pinned; what the head needs to run this provider's code
     settings: tuple[str, ...] = ()  # the keys that its section of `config` accepts
     credential_variables: tuple[str, ...] = ()  # environment variables that hold or point at credentials
+    # Groups of variables and settings that say the same thing. One in a task's `environment:` displaces the others.
+    rival_sources: tuple[tuple[str, ...], ...] = ()
     credential_files: tuple[str, ...] = ()  # their usual files, under `~/`
     # Looking for a cluster logs in to the user's hosts, so it is done last, and by `launch` only when named.
     search_is_intrusive: bool = False

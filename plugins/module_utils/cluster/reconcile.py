@@ -48,13 +48,39 @@ def ensure_present(
     else:
         _await_running(fleet, wanted)
     if not machines:
-        # A racing controller may have chosen another region.
-        fleet.near = None
-        fleet.look()
-    if _twins(fleet.last_seen):
-        fleet.delete(_twins(fleet.last_seen))
-        _await_running(fleet, wanted)
+        _look_everywhere(fleet)
+    if twins := _twins(fleet.last_seen):
+        try:
+            fleet.delete(twins)
+            _await_running(fleet, wanted)
+        except SkyError as error:
+            raise _still_billing(error, fleet.last_seen) from error
     return Presence(True, fleet.last_seen)
+
+
+def try_place(provider: Provider, spec: Spec) -> Presence:
+    """For failover: after a `ProviderError` or a timeout nothing is left there, so the next place makes no twin."""
+    seen = provider.machines(spec.key, spec.place)
+    try:
+        return ensure_present(provider, spec, seen=seen)
+    except (ProviderError, WaitTimeoutError) as error:
+        if earlier := [machine for machine in seen if machine.state not in ("failed", "deleting")]:
+            raise _still_billing(error, earlier) from error
+        raise
+
+
+def _still_billing(error: SkyError, machines: Sequence[Machine]) -> StillBillingError:
+    return StillBillingError(f"{error}\nMay still be billing: {describe(machines)}. Run launch again, or down.")
+
+
+def _look_everywhere(fleet: Fleet) -> None:
+    """A racing controller may have chosen another region. One that does not answer is no failure of ours."""
+    near, fleet.near = fleet.near, None
+    try:
+        fleet.look()
+    except SkyError as error:
+        fleet.near = near
+        fleet.provider.context.say(f"The machines run, but not every region could be searched for a twin: {error}")
 
 
 def _refuse_surplus(machines: Sequence[Machine], count: int) -> None:

@@ -36,12 +36,14 @@ class Record:
     price: float | None = None  # an hour, for one node
     max_hours: float | None = None
     origin: str | None = None  # what made it, such as an AWX job
+    folder: str | None = None  # a short hash of the folder that its task came from
 
     def encode(self) -> str:
         """The record in lower-case letters and digits, which every provider's labels can hold."""
         accelerator = self.accelerator and [self.accelerator.name, self.accelerator.count]
         fields = [FORMAT, self.id.owner, self.id.name, self.num_nodes, self.created_at, self.instance_type, self.cpus]
         fields += [self.memory, accelerator, self.use_spot, self.disk_size, self.price, self.max_hours, self.origin]
+        fields += [self.folder] if self.folder else []
         packed = zlib.compress(json.dumps(fields, separators=(",", ":")).encode(), 9, wbits=-15)
         return base64.b32encode(packed).decode().rstrip("=").lower()
 
@@ -54,7 +56,7 @@ class Record:
             owner, name, num_nodes, created_at, instance_type, cpus, memory, accelerator = fields[1:9]
             accelerator = Accelerator(*accelerator) if accelerator else None
             identity = ClusterId(owner, name)
-            return cls(identity, num_nodes, created_at, instance_type, cpus, memory, accelerator, *fields[9:14])
+            return cls(identity, num_nodes, created_at, instance_type, cpus, memory, accelerator, *fields[9:15])
         except (ValueError, TypeError, KeyError, zlib.error):
             return None
 

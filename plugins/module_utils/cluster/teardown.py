@@ -9,7 +9,7 @@ from ..errors import InputError, SkyError
 from ..plan.offer import Place
 from ..waiting import wait_for
 from .failures import BusyError
-from .fleet import SETTLE_TIMEOUT, Fleet, describe, is_whole, workers_of
+from .fleet import SETTLE_TIMEOUT, Fleet, Within, describe, is_whole, workers_of
 from .model import Machine
 from .provider import Provider
 
@@ -19,10 +19,15 @@ class StillBillingError(SkyError):
 
 
 def ensure_stopped(
-    provider: Provider, key: str, near: Place | None = None, workers_only: bool = False, check_mode: bool = False
+    provider: Provider,
+    key: str,
+    near: Place | None = None,
+    workers_only: bool = False,
+    check_mode: bool = False,
+    only: Within | None = None,
 ) -> bool:
     """Stop the cluster's machines, keeping their disks. Returns whether something changed."""
-    fleet = Fleet(provider, key, near)
+    fleet = Fleet(provider, key, near, only)
     requested: set[str] = set()
 
     def awake(machines: list[Machine]) -> list[Machine]:
@@ -51,13 +56,21 @@ def ensure_stopped(
 
 
 def ensure_absent(
-    provider: Provider, key: str, near: Place | None = None, workers_only: bool = False, check_mode: bool = False
+    provider: Provider,
+    key: str,
+    near: Place | None = None,
+    workers_only: bool = False,
+    check_mode: bool = False,
+    only: Within | None = None,
 ) -> bool:
-    """Delete all that the cluster owns and see it gone. Returns whether something changed."""
-    fleet = Fleet(provider, key, near)
+    """Delete all that the cluster owns and see it gone. Returns whether something changed.
+
+    With `only`, just the machines in those places go: a twin elsewhere shares the rest.
+    """
+    fleet = Fleet(provider, key, near, only)
     try:
-        if workers_only:
-            return _delete_workers(fleet, check_mode)
+        if workers_only or only:
+            return _delete_machines(fleet, workers_only, check_mode)
         if check_mode:
             return bool(fleet.look() or provider.leftovers(key, near))
         return _Sweep(fleet).run()
@@ -65,11 +78,11 @@ def ensure_absent(
         raise StillBillingError(f"{error}\n{_what_is_left(fleet)}") from error
 
 
-def _delete_workers(fleet: Fleet, check_mode: bool) -> bool:
-    workers = workers_of(fleet.look())
-    if workers and not check_mode:
-        fleet.delete(workers)
-    return bool(workers)
+def _delete_machines(fleet: Fleet, workers_only: bool, check_mode: bool) -> bool:
+    doomed = workers_of(fleet.look()) if workers_only else fleet.look()
+    if doomed and not check_mode:
+        fleet.delete(doomed)
+    return bool(doomed)
 
 
 def _what_is_left(fleet: Fleet) -> str:

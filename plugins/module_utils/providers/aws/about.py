@@ -16,6 +16,7 @@ _SOURCES = (
     "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",
 )
+_WITH_A_KEY = ("AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN")
 _FILES = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_FILE": "~/.aws/config"}
 
 
@@ -79,11 +80,13 @@ ABOUT = About(
         "vpc_name",
         "vpc_names",
     ),
+    rival_sources=(
+        (*_SOURCES, *_WITH_A_KEY, "profile", "use_instance_identity"),
+        *((file, "AWS_ACCESS_KEY_ID", *_WITH_A_KEY) for file in _FILES),
+    ),
     credential_variables=(
         *_SOURCES,
-        "AWS_SECRET_ACCESS_KEY",
-        "AWS_SESSION_TOKEN",
-        "AWS_SECURITY_TOKEN",
+        *_WITH_A_KEY,
         "AWS_ROLE_ARN",
         *_FILES,
     ),

@@ -52,5 +52,6 @@ ABOUT = About(
         "subscription_id",
         "use_instance_identity",
     ),
+    rival_sources=(PROOFS, TENANT, ("AZURE_SUBSCRIPTION_ID", "subscription_id")),
     credential_variables=("AZURE_CLIENT_ID", "AZURE_SUBSCRIPTION_ID", "AZURE_AUTHORITY_HOST", *PROOFS, *TENANT),
 )

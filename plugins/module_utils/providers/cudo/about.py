@@ -36,6 +36,7 @@ ABOUT = About(
     extra="cudo",
     node_packages=("cudo-compute==0.3.6",),
     settings=(*SETTINGS, "project_id"),
+    rival_sources=(("CUDO_PROJECT_ID", "project_id"),),
     credential_variables=(*KEY.variables, "CUDO_PROJECT_ID"),
     credential_files=tuple(KEY.files),
 )

@@ -31,6 +31,7 @@ ABOUT = About(
     extra="do",
     node_packages=("pydo==0.44.0",),
     settings=SETTINGS,
+    rival_sources=(KEY.variables,),
     credential_variables=KEY.variables,
     credential_files=tuple(KEY.files),
 )

@@ -82,6 +82,7 @@ ABOUT = About(
         "user_data",
         "vpc_name",
     ),
+    rival_sources=((*KEY_FILE_VARIABLES, KEY_TEXT_VARIABLE, "credentials_file"), (*PROJECT_VARIABLES, "project_id")),
     credential_variables=(*KEY_FILE_VARIABLES, KEY_TEXT_VARIABLE, *PROJECT_VARIABLES, ENDPOINT_VARIABLE),
     credential_files=(f".config/gcloud/{_DEFAULT_CREDENTIALS}",),
 )

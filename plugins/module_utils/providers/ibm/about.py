@@ -43,6 +43,7 @@ ABOUT = About(
         "trusted_profile_id",
         "use_instance_identity",
     ),
+    rival_sources=(KEY.variables,),
     credential_variables=KEY.variables,
     credential_files=tuple(KEY.files),
 )

@@ -18,6 +18,7 @@ ABOUT = About(
     forgotten_machine=f"{BY_REAP} With allow_api_key_on_node, its watchdog deletes it.",
     node_packages=("requests==2.34.2",),
     settings=SETTINGS,
+    rival_sources=(KEY.variables,),
     credential_variables=KEY.variables,
     credential_files=tuple(KEY.files),
 )

@@ -43,6 +43,7 @@ ABOUT = About(
         "use_static_ip_address",
         "ssh_proxy_command",
     ),
+    rival_sources=((*TOKEN.variables, "NEBIUS_PROFILE"),),
     credential_variables=TOKEN.variables,
     credential_files=(KEY_FILE, *TOKEN.files, "~/.nebius/NEBIUS_TENANT_ID.txt", PROFILES_FILE),
 )

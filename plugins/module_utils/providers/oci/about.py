@@ -29,5 +29,6 @@ ABOUT = About(
     extra="oci",
     # No node_packages: the SDK is 250 MB, and a head ends its cluster without it.
     settings=("api_endpoint", "instance_principal", "metadata_endpoint", "oci_config_profile", "region_configs"),
+    rival_sources=(_FILE_VARIABLES, ("OCI_CLI_PROFILE", "oci_config_profile")),
     credential_variables=(*_FILE_VARIABLES, "OCI_CLI_PROFILE", "OCI_CLI_KEY_FILE"),
 )
