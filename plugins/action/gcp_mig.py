@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -44,11 +43,8 @@ class ActionModule(SkyAction):
 
     def act(self, options: dict[str, Any]) -> dict[str, Any]:
         options = plain(options)
-        task_environment: dict[str, Any] = {}
-        self._compute_environment_string(task_environment)
-        environ = {**os.environ, **{name: str(value) for name, value in task_environment.items()}}
         settings = {name: options.get(name) for name in ("project_id", "credentials_file", "api_endpoint")}
-        result = standalone.run(Context(Path.home(), settings, environ, self.say), options, self.check_mode)
+        result = standalone.run(Context(Path.home(), settings, self.environ, self.say), options, self.check_mode)
         for warning in result.pop("warnings"):
             self.warn(warning)
         if not self._task.diff:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.control import files
+from ..module_utils.control import files, outcomes
 from ..module_utils.control.run import Run
 from ..plugin_utils.verb import CLUSTER_OPTIONS, VerbAction, options_from_variables
 
@@ -18,4 +18,5 @@ class ActionModule(VerbAction):
         run.journal.result["downloaded"], changed = files.download(run)
         if changed:
             run.differences += run.journal.result["downloaded"]
+        run.say(outcomes.of_download(run.journal.result["downloaded"], changed, run.check_mode))
         return {"changed": changed}

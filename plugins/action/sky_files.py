@@ -14,6 +14,7 @@ class ActionModule(VerbAction):
         *CLUSTER_OPTIONS, *TASK_OPTIONS, workdir_only={"type": "bool", "default": False}
     )
     stage = "files"
+    if_interrupted = ""
 
     def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
         if run.check_mode and run.journal.verb == "launch":

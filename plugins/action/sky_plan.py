@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.control import hosts, jobs, planning
+from ..module_utils.control import hosts, jobs, locate, namesakes, planning
 from ..module_utils.control.nodes import node_name
 from ..module_utils.control.run import Run
 from ..plugin_utils import limit, user_roles
@@ -17,9 +17,16 @@ class ActionModule(VerbAction):
     shows = ("plan", "cluster")
 
     def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
+        run.journal.notes.pop("plan is used", None)
+        if run.request.is_example:
+            run.say("No task was given, so this is the bundled example. To run your own, add -e sky_task=FILE.")
         for role in run.request.get("roles", ()):
             user_roles.resolve(role)
         {"exec": jobs.plan_exec, "start": planning.plan_restart}.get(run.journal.verb or "", planning.plan)(run)
+        if run.journal.verb == "exec":
+            namesakes.review_reuse(run.request, run.journal.machines, run.warn)
+            if run.request.get("down"):
+                locate.require_named(run)
         if run.journal.verb in ("launch", "start"):
             choice, name = run.journal.choices[0], run.request.cluster.name
             # One TPU machine may turn out to be several hosts.

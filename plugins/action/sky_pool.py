@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..module_utils.control.interruption import MANAGED
 from ..module_utils.control.run import Run
 from ..module_utils.managed import pool_verbs
 from ..plugin_utils.verb import CLUSTER_OPTIONS, PLAN_OPTIONS, TASK_OPTIONS, VerbAction, options_from_variables
@@ -22,6 +23,10 @@ class ActionModule(VerbAction):
         state={"choices": ["present", "absent"], "default": "present"},
     )
     shows = ("pool", "plan")
+    if_interrupted = MANAGED
+
+    def ends_things(self, options: dict[str, Any]) -> bool:
+        return options["state"] == "absent"
 
     def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
         return {"changed": pool_verbs.apply(run) if options["state"] == "present" else pool_verbs.down(run)}

@@ -2,15 +2,31 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
+from ansible import context
 from ansible.utils.vars import load_extra_vars
 
-from ..module_utils.control import variables
+from ..module_utils.control import spelling, variables
 from ..module_utils.control.journal import Journal
+from ..module_utils.control.request import Request
 from ..module_utils.control.run import Run
 from ..plugin_utils import limit
 from ..plugin_utils.verb import VerbAction, options_from_variables, run_folder
+
+_COLLECTION = Path(__file__).resolve().parents[2]
+_ENDING_VERBS = ("down", "stop", "cancel", "autostop")
+
+
+def _only_our_playbooks_run() -> bool:
+    def is_ours(word: str) -> bool:
+        return word.startswith("skylaunch.cluster.") or Path(word).resolve().parent in (
+            _COLLECTION / "playbooks",
+            _COLLECTION,
+        )
+
+    return all(map(is_ours, context.CLIARGS.get("args") or ()))
 
 
 class ActionModule(VerbAction):
@@ -21,7 +37,17 @@ class ActionModule(VerbAction):
             path.unlink()
         return Journal(verb=str(options["verb"]))
 
+    def ends_things(self, options: dict[str, Any]) -> bool:
+        return options["verb"] in _ENDING_VERBS
+
+    def slips(self, request: Request) -> list[spelling.Slip]:
+        extra_names = list(load_extra_vars(self._loader))
+        variables.review_extra_variables(extra_names)
+        are_all_for_us = _only_our_playbooks_run() and not request.get("roles")
+        named = self.named(request)
+        misspelt = spelling.misspelt(self.variables, self.variable, variables.READERS, named)
+        return misspelt + spelling.unprefixed(extra_names, named, are_all_for_us)
+
     def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
         limit.require_controller(self.variables["groups"], run.journal.verb)
-        variables.review_extra_variables(list(load_extra_vars(self._loader)))
         return {"cluster": run.request.cluster.name, "owner": run.request.owner}

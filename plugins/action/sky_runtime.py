@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils.control import preparation
+from ..module_utils.control.interruption import HALF_BUILT
 from ..module_utils.control.run import Run
 from ..plugin_utils import user_roles
 from ..plugin_utils.verb import CLUSTER_OPTIONS, TASK_OPTIONS, VerbAction, options_from_variables
@@ -25,6 +26,7 @@ class ActionModule(VerbAction):
         "ray_options",
     )
     stage = "runtime"
+    if_interrupted = HALF_BUILT
 
     def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
         if run.check_mode and run.journal.verb:  # a playbook's check is its plan, and logs in nowhere

@@ -8,6 +8,7 @@ class ModuleDocFragment:
 options: {}
 notes:
 - It runs on the controller, whatever the play's host. Use it in a play on C(localhost).
+- The task's C(environment) is honoured, and credentials there outrank those of the shell.
 attributes:
   check_mode:
     description: Can run with C(--check) and say what would change.
@@ -21,7 +22,7 @@ attributes:
 options:
   cluster:
     description:
-    - The cluster's name. By default the task's name, else the stem of its file, else V(sky).
+    - The cluster's name. By default the task's name, else the stem of its file, else V(sky). An empty one is an error.
     - When it is not given, the variable C(sky_cluster) is used.
     type: raw
     aliases:
@@ -39,6 +40,7 @@ options:
   infra:
     description:
     - Where to run, such as V(local), V(inventory/GROUP), V(gcp), V(aws/us-east-1) or V(k8s/CONTEXT).
+    - A cluster that is elsewhere is never stopped or deleted.
     - When it is not given, the variable C(sky_infra) is used.
     type: raw
   providers:

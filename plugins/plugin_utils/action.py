@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import io
 import multiprocessing
@@ -11,7 +12,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleError
@@ -19,8 +20,11 @@ from ansible.module_utils.basic import missing_required_lib
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
+from ..module_utils.control.environment import TaskEnvironment
 from ..module_utils.errors import MissingSdkError, SkyError
-from ..module_utils.masking import Masker
+from ..module_utils.masking import Masker, credentials_in
+from . import interrupt
+from .plain import plain
 
 display = Display()
 # Ansible imports this file in the process that prints, and never flushes. Into a pipe, a job's lines would come late.
@@ -28,6 +32,7 @@ if isinstance(sys.stdout, io.TextIOWrapper):
     sys.stdout.reconfigure(line_buffering=True)
 # Each task is a fork, whose collector would copy every page of this process that it searches.
 os.register_at_fork(after_in_child=gc.freeze)
+interrupt.listen()
 
 
 class SkyAction(ActionBase):
@@ -48,7 +53,8 @@ class SkyAction(ActionBase):
         _end_with_ansible()
         options = self.validate_argument_spec(self.argument_spec)[1]
         try:
-            return {"changed": False, **self.act(options)}
+            with self._task_environment():
+                return {"changed": False, **self.act(options)}
         except MissingSdkError as error:
             return self.failure(f"{missing_required_lib(error.library)} {error}")
         except (SkyError, AnsibleError, OSError) as error:
@@ -56,6 +62,21 @@ class SkyAction(ActionBase):
         except Exception as error:
             display.vvv(self.masker.mask(traceback.format_exc()))
             return self.failure(f"Skylaunch has a bug: {type(error).__name__}: {error}. Run with -vvv and report it.")
+
+    @contextlib.contextmanager
+    def _task_environment(self) -> Iterator[None]:
+        """For the process, since SDKs and programs look there. The items of a loop share it, so it is put back."""
+        own: dict[str, Any] = {}
+        if any(self._task.environment or ()) and not self._requires_connection:  # with one, it is meant for the host
+            self._compute_environment_string(own)
+        shell = dict(os.environ)
+        self.environ = TaskEnvironment(shell, {name: str(value) for name, value in plain(own).items()})
+        self.masker.add(credentials_in(self.environ.own).values())
+        _become(self.environ)
+        try:
+            yield
+        finally:
+            _become(shell)
 
     def failure(self, message: str) -> dict[str, Any]:
         return {"failed": True, "msg": self.masker.mask(message)}
@@ -66,6 +87,12 @@ class SkyAction(ActionBase):
 
     def warn(self, message: str) -> None:
         display.warning(self.masker.mask(message))
+
+
+def _become(environ: Mapping[str, str]) -> None:
+    for name in os.environ.keys() - environ.keys():
+        del os.environ[name]
+    os.environ.update(environ)
 
 
 def _end_with_ansible() -> None:

@@ -52,8 +52,9 @@ class Journal:
 
     def save(self, path: Path) -> None:
         self.cut_choices()
-        path.with_suffix(".new").write_bytes(pickle.dumps(self))
-        os.replace(path.with_suffix(".new"), path)
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        draft.write_bytes(pickle.dumps(self))
+        os.replace(draft, path)
 
     @classmethod
     def load(cls, path: Path) -> Journal:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from ..cluster.fleet import in_rank_order
@@ -11,7 +12,7 @@ from ..errors import InputError, SkyError
 from ..parallel import each
 from ..plan.columns import dollars, render
 from ..providers import registry
-from . import locate
+from . import locate, remembered
 from .describe import describe_cluster, span
 from .run import Run
 
@@ -25,24 +26,67 @@ def by_cluster(machines: Iterable[Machine]) -> list[list[Machine]]:
 
 def all_clusters(run: Run) -> list[list[Machine]]:
     """Of every owner. A provider that does not answer is reported, in the result too."""
+    return _survey(run)[0]
+
+
+def _survey(run: Run) -> tuple[list[list[Machine]], list[str]]:
+    """The clusters, and the providers that answered."""
     answers = locate.ask(run, run.usable, lambda provider: provider.machines())
     if answers.failures:
         run.journal.result["unreachable"] = answers.failures
         run.warn(f"The clusters of these providers are not shown:\n{answers.trouble}")
-    return by_cluster(machine for machines in answers.by_provider.values() for machine in machines)
+    for name, why in answers.without_sdk.items():
+        run.say(f"{name} has credentials, but is not asked. {why}")
+    return by_cluster(each for machines in answers.by_provider.values() for each in machines), list(answers.by_provider)
+
+
+def _remembered_besides(run: Run, listed: list[list[Machine]], answered: list[str]) -> list[list[Machine]]:
+    """The clusters that the listings could not show, as far as they can be asked about. Warns of the others."""
+    seen = {(machines[0].key, machines[0].place.provider) for machines in listed}
+    found, failures = [], dict(run.journal.result.get("unreachable", {}))
+    for cluster in remembered.clusters(run.request.home):
+        place = cluster.cache.place
+        if place is None or (cluster.key, place.provider) in seen:
+            continue
+        if "providers" in run.request.values and not run.is_asked_for(place.provider):
+            continue
+        own_run = replace(run, _providers={})
+        own_run.cache = cluster.cache
+        try:
+            if why := locate.why_out_of_sight(own_run, place) or failures.get(place.provider):
+                raise SkyError(why)
+            # A listing does not cover the project or profile that a launch had in its settings.
+            if place.provider not in answered or own_run.context(place.provider) != run.context(place.provider):
+                found += by_cluster(own_run.provider(place.provider).machines(cluster.key, place))
+        except SkyError as error:
+            run.journal.result.setdefault("unreachable", {}).setdefault(place.provider, str(error))
+            billing = " and billing" if registry.about(place.provider).capabilities.rented else ""
+            run.warn(f"Can't ask about the cluster {cluster.name!r} on {place}, which may be running{billing}. {error}")
+    return found
 
 
 def status(run: Run) -> list[dict[str, Any]]:
     if run.request.names_a_cluster:
-        machines = locate.find(run)
-        clusters = [run.journal.result["cluster"]] if machines else []
-        if not machines and (advice := locate.other_owners(run)):
-            run.warn(f"{run.request.owner} has no such cluster. {advice}")
+        clusters = [run.journal.result["cluster"]] if locate.find(run) else []
+        none = (
+            ""
+            if clusters
+            else f"{run.request.owner} has no cluster named {run.request.cluster.name!r}. {locate.what_exists(run)}"
+        )
     else:
-        clusters = [describe_cluster(machines) for machines in all_clusters(run)]
+        listed, answered = _survey(run)
+        clusters = [describe_cluster(machines) for machines in listed + _remembered_besides(run, listed, answered)]
+        none = f"No clusters. Asked: {', '.join(answered)}."
+        if "unreachable" in run.journal.result:
+            none = f"No cluster is on {', '.join(answered)}. Not known: {', '.join(run.journal.result['unreachable'])}."
+    if why := locate.why_none_was_asked(run):
+        run.warn(why)
+    for cluster in clusters:
+        if cluster["status"] == "UP" and remembered.is_half_built(run.request.home, cluster["key"]):
+            cluster["status"] = "INIT"
     run.journal.result["clusters"] = clusters
     header = ("NAME", "OWNER", "STATUS", "PLACE", "RESOURCES", "AGE", "HOURLY", "COST SO FAR", "TIME LEFT")
-    run.say(render(header, map(_status_row, clusters)) if clusters else "No clusters.")
+    run.say(render(header, map(_status_row, clusters)) if clusters else none)
     return clusters
 
 
@@ -50,7 +94,9 @@ def _status_row(cluster: dict[str, Any]) -> tuple[object, ...]:
     accelerators = [f"{name}:{count:g}" for name, count in (cluster["accelerators"] or {}).items()]
     kind = filter(None, [cluster["instance_type"] or "node", *accelerators, cluster["use_spot"] and "spot"])
     resources = f"{len(cluster['nodes'])}x {' '.join(kind)}"
-    money = (dollars(cluster["hourly_cost"]), dollars(cluster["cost_so_far"]))
+    able = registry.about(cluster["infra"].partition("/")[0]).capabilities
+    only_disks = cluster["status"] == "STOPPED" and able.rented and not able.stopped_still_bills
+    money = ("disks" if only_disks else dollars(cluster["hourly_cost"]), dollars(cluster["cost_so_far"]))
     who = (cluster["name"], cluster["owner"], cluster["status"], cluster["infra"])
     return (*who, resources, span(cluster["age_seconds"]), *money, span(cluster["seconds_left"]))
 

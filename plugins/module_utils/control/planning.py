@@ -17,7 +17,7 @@ from ..providers import registry
 from ..task.model import Resources, Task, Unsupported
 from ..task.overrides import require_values
 from ..task.settings import review_settings
-from . import files, locate, rules
+from . import files, locate, namesakes, rules
 from .keys import controller_key
 from .run import Run
 
@@ -42,6 +42,7 @@ def plan(run: Run, show: bool = True, whole: bool = False) -> None:
     files.preflight(run, task)
     machines = locate.find(run, to_launch=True)
     if machines:
+        namesakes.review_reuse(run.request, machines, run.warn)
         _adopt(run, task, machines)
     else:
         _choose(run, task, show, whole)
@@ -49,6 +50,11 @@ def plan(run: Run, show: bool = True, whole: bool = False) -> None:
 
 def plan_restart(run: Run) -> None:
     """For `start`: the cluster as it was made."""
+    if run.request.get("down") and run.request.get("idle_minutes", 0) <= 0:
+        raise InputError(
+            "sky_down: start runs no job, so the cluster would be deleted as soon as it is up. Nothing was changed. "
+            "Add sky_idle_minutes, set sky_down=false, or run down."
+        )
     machines = locate.require(run)
     _keep(run, machines, Resources())
 
@@ -67,7 +73,8 @@ def spec_for(run: Run, choice: Choice, record: Record | None = None) -> Spec:
     hours = rules.max_hours(request, record.max_hours if record else None)
     now = time.time()
     size = (offer.instance_type, offer.cpus, offer.memory, offer.accelerator, offer.use_spot, resources.disk_size)
-    record = record or Record(request.cluster, choice.num_nodes, int(now), *size, offer.price, hours, request.origin)
+    source = (request.origin, namesakes.mark_of(request.folder))
+    record = record or Record(request.cluster, choice.num_nodes, int(now), *size, offer.price, hours, *source)
     capabilities = registry.about(offer.place.provider).capabilities
     wanted_rule = rules.wanted_idle_rule(request, resources)
     spec = Spec(

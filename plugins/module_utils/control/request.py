@@ -14,10 +14,11 @@ from typing import Any
 from ..cluster.identity import ClusterId
 from ..errors import InputError
 from ..masking import credentials_in
+from ..plan import fit
 from ..plan.offer import Place
 from ..task import documents, keys, reader, settings, text
-from ..task.infra import parse_infra
-from ..task.model import Task, TaskFile
+from ..task.infra import Infra, parse_infra
+from ..task.model import Resources, Task, TaskFile
 from ..task.overrides import Overrides, apply
 from ..url_masking import passwords_in
 from . import variables
@@ -34,13 +35,16 @@ class Request:
         environ: Mapping[str, str],
         verb: str | None = None,
         awx: Mapping[str, str] | None = None,
+        may_be_example: bool = True,
     ) -> None:
         """`given` holds the variables without their prefix, and `awx` the `user_name` and `job_id` that AWX sets."""
         self.values = variables.read(given)
         self.environ = environ
         self.verb = verb
         self.awx = awx or {}
-        self.is_example = verb == "launch" and not any(name in self.values for name in _DESCRIBE_A_TASK)
+        self.is_example = (
+            may_be_example and verb == "launch" and not any(name in self.values for name in _DESCRIBE_A_TASK)
+        )
         if self.is_example:
             self.values["task"] = str(EXAMPLE)
             self.values["workdir"] = str(EXAMPLE.parent)
@@ -77,6 +81,31 @@ class Request:
         if name is None and "task" in self.values:
             name = self.task_file.tasks[0].name or self.task_file.name or (self.task_path and self.task_path.stem)
         return ClusterId(self.owner, name or "sky")
+
+    @property
+    def name_is_a_default(self) -> bool:
+        """Whether nobody chose it: it is the stem of the task's file, or `sky`."""
+        return not ("cluster" in self.values or self.task_file.tasks[0].name or self.task_file.name)
+
+    @cached_property
+    def folder(self) -> str:
+        """Where the task comes from. Each AWX job has a copy of the project, so there it starts at the project."""
+        folder = os.path.realpath(self.task_path.parent if self.task_path else os.curdir)
+        return os.path.relpath(folder) if self.awx else folder
+
+    @cached_property
+    def infra(self) -> Infra:
+        """From `sky_infra` alone. A task file's says where to launch, and not which cluster is meant."""
+        return parse_infra(self.values["infra"], "sky_infra") if "infra" in self.values else Infra()
+
+    def covers(self, place: Place) -> bool:
+        """Whether `sky_infra` allows the place. A part that the provider does not tell contradicts nothing."""
+        provider, region, zone = self.infra
+        return (
+            provider in (None, place.provider)
+            and (not region or not place.region or fit.same_name(region, place.region))
+            and (not place.zone or fit.zone_fits(Resources(zone=zone), place))
+        )
 
     @cached_property
     def task_path(self) -> Path | None:
@@ -136,7 +165,7 @@ class Request:
     @property
     def named_providers(self) -> list[str]:
         if "infra" in self.values:
-            named = [parse_infra(self.values["infra"], "sky_infra").provider]
+            named = [self.infra.provider]
         else:
             named = [each.provider for task in self.tasks for each in task.resources] if "task" in self.values else []
         return list(dict.fromkeys(filter(None, named)))

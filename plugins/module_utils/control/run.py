@@ -14,6 +14,7 @@ from ..task.infra import parse_infra
 from ..task.values import did_you_mean
 from ..waiting import Say, say_nothing
 from .cache import ClusterCache
+from .environment import displaced_settings
 from .journal import Journal
 from .request import Request
 
@@ -40,6 +41,8 @@ class Run:
     def context(self, name: str) -> Context:
         remembered = self.cache.place
         settings = self.cache.settings if remembered and remembered.provider == name else {}
+        displaced = displaced_settings(self.request.environ, registry.about(name)) if settings else ()
+        settings = {key: value for key, value in settings.items() if key not in displaced}
         settings = {**settings, **self.request.config.get(name, {})}
         return Context(self.request.home, settings, self.request.environ, self.say, self.inventory)
 

@@ -14,7 +14,7 @@ from ..task import values
 
 PREFIX = "sky_"
 # Ours, but results and not inputs. An AWX workflow hands `sky_result` to its next job as an extra variable.
-_RESULTS = ("sky_result", "sky_results", "sky_node")
+RESULTS = ("sky_result", "sky_results", "sky_node")
 
 
 def _as_given(value: Any, where: str) -> Any:
@@ -120,6 +120,6 @@ def review_extra_variables(names: list[str]) -> None:
         )
     known = [PREFIX + name for name in READERS]
     for name in names:
-        if name.startswith(PREFIX) and name not in known and name not in _RESULTS:
+        if name.startswith(PREFIX) and name not in known and name not in RESULTS:
             advice = values.did_you_mean(name, known) or " docs/variables.md lists them all."
             raise InputError(f"{name} is not a variable of skylaunch.cluster.{advice}")

@@ -1,0 +1,66 @@
+"""What goes on after Ctrl-C, and the command that ends it."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..providers import registry
+from .cache import ClusterCache
+from .request import Request
+
+HALF_BUILT = "It is not fully set up: launch finishes it."
+JOB_GOES_ON = "A job that was queued goes on: logs follows it, and cancel ends it."
+NOT_ENDED = "It was being ended, which is not confirmed."
+MANAGED = (
+    "The jobs controller goes on with every job and pool that it was given, and their rented machines go on billing. "
+    "jobs_queue lists them, and pool_down ends a pool."
+)
+
+
+@dataclass(frozen=True)
+class Farewell:
+    """Written down before a step, as the process that hears the interrupt is not the one at work."""
+
+    home: str
+    key: str
+    name: str
+    remark: str
+    arguments: Sequence[str]  # those with which another verb finds the same thing
+
+    @classmethod
+    def of(cls, request: Request, remark: str, inventories: Sequence[str]) -> Farewell:
+        named = (
+            {"sky_controller": request.get("controller")}
+            if remark == MANAGED
+            else {"sky_cluster": request.cluster.name}
+        )
+        if "owner" in request.values or request.awx:
+            named["sky_owner"] = request.owner
+        arguments = [*_extra_variables(named), *(word for source in inventories for word in ("-i", source))]
+        return cls(str(request.home), request.cluster.key, request.cluster.name, remark, arguments)
+
+    def in_words(self) -> str | None:
+        """None if nothing goes on: a cluster's place is remembered before the first call that could create it."""
+        if self.remark == MANAGED:
+            return f"{MANAGED} To end a job:\n  {self._command('jobs_cancel')} -e sky_job=ID"
+        if (place := ClusterCache(Path(self.home), self.key).place) is None:
+            return None
+        doing = "running and billing" if registry.about(place.provider).capabilities.rented else "running"
+        sentences = [f"The cluster {self.name!r} on {place} goes on {doing}.", self.remark, "To delete it:"]
+        return f"{' '.join(filter(None, sentences))}\n  {self._command('down')}"
+
+    def _command(self, verb: str) -> str:
+        return shlex.join(["ansible-playbook", f"skylaunch.cluster.{verb}", *self.arguments])
+
+
+def _extra_variables(named: Mapping[str, str | None]) -> list[str]:
+    """Ansible would cut `name=value` at a space."""
+    words = []
+    for name, value in named.items():
+        if value:
+            words += ["-e", f"{name}={value}" if shlex.quote(value) == value else json.dumps({name: value})]
+    return words
