@@ -35,6 +35,8 @@ def _set_idle_rule(run: Run, nodes: list[Node]) -> bool:
     rule = standing
     if "idle_minutes" in request.values:
         rule = Autostop(request.get("idle_minutes"), request.get("down", False), standing.wait_for)
+    elif request.get("down") is False and standing.down and head.provider.why_not_stop(head.machine):
+        rule = rules.idle_rule(None, None, capabilities, can_stop=False)
     elif "down" in request.values:
         rule = Autostop(
             max(standing.idle_minutes, 0 if request.get("down") else -1), request.get("down"), standing.wait_for

@@ -81,7 +81,8 @@ def run_job(run: Run, with_setup: bool, request_id: str | None = None) -> bool:
     with open_head(run) as head:
         if not has_work:
             note_skylet(run, head)
-            journal.down_when_done = bool(request.get("down"))
+            if request.get("down") and request.verb != "start":  # earlier jobs are left to the idle rule
+                journal.down_when_done = not head.runtime_agent.call("jobs.listing", all_jobs=False)
             return False
         hold = {
             "hold": journal.id,
@@ -163,8 +164,10 @@ def cancel_jobs(run: Run) -> list[int]:
         agent = head.runtime_agent
         if run.request.get("all"):
             jobs = agent.call("jobs.listing", all_jobs=False)
+        elif ids := run.request.get("job"):
+            jobs = [agent.call("jobs.find", job_id=job_id) for job_id in ids]
         else:
-            jobs = [agent.call("jobs.find", job_id=job_id) for job_id in run.request.get("job") or [None]]
+            jobs = agent.call("jobs.listing", all_jobs=True)[:1]
         cancelled = [job["id"] for job in jobs if not job["ended"]]
         if cancelled and not run.check_mode:
             cancelled = agent.call("jobs.cancel", ids=cancelled, all_jobs=False)

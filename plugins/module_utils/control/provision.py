@@ -11,7 +11,7 @@ from ..cluster.failures import BadRequestError, DeniedError, ProviderError
 from ..cluster.fleet import is_whole
 from ..cluster.model import Machine, Spec
 from ..cluster.provider import Provider
-from ..cluster.reconcile import ensure_present
+from ..cluster.reconcile import ensure_present, try_place
 from ..errors import InputError, MissingSdkError, SkyError, WaitTimeoutError
 from ..plan.blocks import Attempt, Blocks, attempts_table
 from ..plan.choice import Choice
@@ -162,7 +162,7 @@ def _attempt(run: Run, choice: Choice, is_only_provider: bool) -> ProviderError 
             run.warn(warning)
         run.say(f"Creating {choice.num_nodes} node(s) on {place}")
         run.cache.remember(place, provider.context.settings)
-        presence = ensure_present(provider, spec)
+        presence = try_place(provider, spec)
     except (InputError, MissingSdkError) as error:
         run.cache.forget()
         if is_only_provider:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..cluster.identity import slug
+from ..control import locate
 from ..control.describe import span
 from ..control.following import JobFailedError, follow
 from ..control.nodes import Node
@@ -106,7 +107,8 @@ def _describe_job(run: Run, folder: str, places: list[str]) -> Job:
 def _open(run: Run) -> Iterator[Node]:
     found = controller.existing(run)
     if found is None:
-        raise InputError(f"{run.request.owner} has no jobs controller, and so no managed job. jobs_launch makes one.")
+        lack = f"{run.request.owner} has no jobs controller, and so no managed job. jobs_launch makes one."
+        raise InputError(f"{lack} {locate.why_none_was_asked(run) or locate.what_exists(run)}")
     with controller.open_controller(found) as head:
         yield head
 
@@ -155,14 +157,7 @@ def cancel(run: Run) -> list[int]:
     """Returns once nothing of the jobs is left, unless detached."""
     with _open(run) as head:
         agent = head.runtime_agent
-        if run.request.get("all") or run.request.get("pool"):
-            jobs = [
-                job
-                for job in agent.call("managed.listing", all_jobs=False)
-                if run.request.get("pool") in (None, job["pool"])
-            ]
-        else:
-            jobs = [agent.call("managed.find", job_id=job_id) for job_id in run.request.get("job") or [None]]
+        jobs = _named_jobs(run, head)
         run.journal.result["cancelled"] = ids = [job["id"] for job in jobs if job["status"] in LIVE]
         run.differences += [f"- managed job {job_id}" for job_id in ids]
         if ids and not run.check_mode:
@@ -176,6 +171,20 @@ def cancel(run: Run) -> list[int]:
         if len(jobs) == 1:
             run.journal.result["job"] = agent.call("managed.find", job_id=jobs[0]["id"])
     return ids
+
+
+def _named_jobs(run: Run, head: Node) -> list[dict[str, Any]]:
+    """Those of `sky_job`. Else `sky_pool` and `sky_cluster`, a job's name, narrow the choice of all or the latest."""
+    request, agent = run.request, head.runtime_agent
+    if ids := request.get("job"):
+        return [agent.call("managed.find", job_id=job_id) for job_id in ids]
+    every = request.get("all") or request.get("pool")
+    jobs = [
+        job
+        for job in agent.call("managed.listing", all_jobs=not every)
+        if request.get("pool") in (None, job["pool"]) and request.get("cluster") in (None, job["name"])
+    ]
+    return jobs if every else sorted(jobs, key=lambda job: job["id"])[-1:]
 
 
 def _follow(run: Run, head: Node, job: dict[str, Any], until_end: bool = True, tail: int = 0) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..control import locate
 from ..control.nodes import Node
 from ..control.run import Run
 from ..errors import InputError, SkyError
@@ -96,10 +97,19 @@ def down(run: Run) -> bool:
         raise InputError("pool_down needs sky_pool, the pool's name.")
     name = run.request.get("pool") or run.request.cluster.name
     found = controller.existing(run)
-    if found is None or found.journal.result["cluster"]["status"] == "STOPPED":  # it stops only when it has no pool
+    if found is None:
+        if why := locate.why_none_was_asked(run):
+            raise InputError(f"Can't tell whether the pool {name!r} exists, so nothing was taken down. {why}")
+        lack = f"{run.request.owner} has no jobs controller, and so no pool."
+        run.say(f"Nothing was taken down: {lack} {locate.what_exists(run)}")
+        return False
+    nothing = f"Nothing was taken down: the jobs controller on {found.journal.machines[0].place} has no pool {name!r}."
+    if found.journal.result["cluster"]["status"] == "STOPPED":  # it stops only when it has no pool
+        run.say(f"{nothing} Its pools: none.")
         return False
     with controller.open_controller(found) as head:
-        if _find(head, name) is None:
+        if name not in (names := [pool["name"] for pool in head.runtime_agent.call("managed.pools")]):
+            run.say(f"{nothing} Its pools: {', '.join(names) or 'none'}.")
             return False
         live = [
             str(job["id"]) for job in head.runtime_agent.call("managed.listing", all_jobs=False) if job["pool"] == name
@@ -113,4 +123,5 @@ def down(run: Run) -> bool:
         if not run.check_mode:
             head.runtime_agent.call("managed.end_pool", name=name)
             wait_for(lambda: _find(head, name) is None, "the pool's workers to be gone", _WAIT_SECONDS, run.say, 1)
+    run.say(f"{'Would take' if run.check_mode else 'Took'} the pool {name!r} down, with its workers.")
     return True

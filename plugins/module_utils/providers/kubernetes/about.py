@@ -51,6 +51,7 @@ ABOUT = About(
         "remote_identity",
         "set_pod_resource_limits",
     ),
+    rival_sources=(("KUBECONFIG", "K8S_AUTH_KUBECONFIG", "K8S_AUTH_HOST"), ("K8S_AUTH_CONTEXT", "K8S_AUTH_HOST")),
     credential_variables=(
         "KUBECONFIG",
         "K8S_AUTH_KUBECONFIG",
