@@ -14,3 +14,9 @@ minor_changes:
     Containers have ``sudo``, ``DEBIAN_FRONTEND=noninteractive``, package lists, and SSH to each other on port 10022, so
     that ``mpirun`` works. On a machine they also get ``rsync``, ``curl``, ``wget``, ``patch``, ``python`` and ``pip``
     where the image can install them. A container that an earlier version made gets all but the variable.
+  - >-
+    A task's volumes are mounted in its container, so what a job writes there reaches the volume. A container that an
+    earlier version made for a task with volumes is made anew by the next launch; copy its results out first.
+  - >-
+    A job of several nodes gets ``GLOO_SOCKET_IFNAME`` where ``/etc/hosts`` gives the host's name a loopback address, so
+    that PyTorch's gloo reaches the other nodes.

@@ -15,7 +15,7 @@ from typing import Any, Mapping, Sequence
 
 from ..errors import InputError, SkyError
 from ..waiting import Say, say_nothing, wait_for
-from . import container_engine, processes, programs, stages, views
+from . import container_engine, processes, programs, stages, views, volumes
 from .container_engine import Engine
 from .job_environment import SYSTEM_PATH
 from .layout import Layout
@@ -100,6 +100,9 @@ def _sources(layout: Layout) -> dict[str, Path]:
     """For each path in the container, what it shows."""
     profile = Profile.load(layout)
     found = {_inside(one): views.real_path(layout, profile, one) for one in ["~/sky_workdir", *views.recorded(layout)]}
+    home = Path.home()
+    for path in volumes.recorded(layout):
+        found[f"{HOME}/{path.relative_to(home)}" if home in path.parents else str(path)] = path
     return {inside: source for inside, source in found.items() if os.path.exists(source)}
 
 
@@ -199,11 +202,21 @@ def _create(layout: Layout, request: ContainerRequest, engine: Engine) -> dict[s
     return record
 
 
+def cure_for(complaint: str) -> str:
+    """The engines have one exit code for all that keeps a container from starting."""
+    if re.search(r"\[\[gpu\]\]|nvidia\.com/gpu|nvidia-container|CDI", complaint):
+        return "For GPUs, the machine needs NVIDIA's container toolkit, and with Podman its CDI file."
+    return "The image must have bash on its path." if "bash" in complaint else ""
+
+
 def _start(layout: Layout, image: str, engine: Engine, record: dict[str, Any]) -> None:
     name = record["name"]
     if processes.is_alive(record.get("process")):
         engine.run("stop the container", "stop", "--time=2", name)
-    engine.run(f"start {image}, which must have bash", "start", name)
+    try:
+        engine.run(f"start {image}", "start", name)
+    except SkyError as error:
+        raise SkyError(f"{error}\n{cure_for(str(error))}".strip()) from None
     links = _mounts_and_links(layout)[1]
     script = f"{_LINK}; {_START_SSHD}"
     engine.run("prepare the container", "exec", "--user=0", name, "bash", "-c", script, "bash", *links)

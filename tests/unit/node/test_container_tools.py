@@ -4,6 +4,9 @@ import subprocess
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.control.containers import missed
+from ansible_collections.skylaunch.cluster.plugins.module_utils.node import containers, interfaces, volumes
+from ansible_collections.skylaunch.cluster.plugins.module_utils.node.container_engine import Engine
+from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import Layout
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote import container_ssh, host_scripts
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Task
 from hypothesis import given
@@ -60,3 +63,32 @@ def test_sudo_does_not_guess_at_other_options(sudo, tmp_path):
     (tmp_path / "real").symlink_to("/bin/echo")
     assert sudo("-g", "staff", "true").stdout == "-g staff true\n"
     assert sudo("-E", "echo", "plain").stdout == "plain\n"
+
+
+def test_volumes_are_mounted_in_the_container(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    for folder in "disk", "home/data":
+        (tmp_path / folder).mkdir(parents=True)
+    layout = Layout(tmp_path / "node")
+    volumes.remember(layout, [str(tmp_path / "disk"), "~/data"])
+    options = containers.create_options(layout, containers.ContainerRequest("a"), Engine(["docker"], {}))
+    assert f"--mount=type=bind,source={tmp_path}/disk,target={tmp_path}/disk" in options
+    assert f"--mount=type=bind,source={tmp_path}/home/data,target=/root/data" in options
+
+
+def test_a_container_that_does_not_start_gets_the_cure_that_fits():
+    assert "toolkit" in containers.cure_for('could not select device driver "" with capabilities: [[gpu]]')
+    assert "have bash" in containers.cure_for('exec: "bash": executable file not found in $PATH')
+    assert containers.cure_for("no space left on device") == ""
+
+
+@pytest.mark.parametrize(
+    ("hosts", "misleads"),
+    [
+        ("127.0.0.1 localhost\n127.0.1.1 gpu1.lab gpu1", True),
+        ("192.0.2.1 gpu1\n127.0.1.1 gpu1", False),
+        ("\n127.0.0.1 localhost gpu10 # gpu1", False),
+    ],
+)
+def test_a_name_that_leads_to_loopback_is_noticed(hosts, misleads):
+    assert interfaces.is_named_for_loopback("gpu1", hosts) == misleads
