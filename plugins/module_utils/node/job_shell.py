@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping
 
-from . import conda_on_demand, processes, ray_templates, stages, views
+from . import conda_on_demand, interfaces, processes, ray_templates, stages, views
 from .job_environment import SYSTEM_PATH
 from .job_prelude import FIRST, OWN_NAMES, PRELUDE, TEMPLATES
 from .layout import Layout
@@ -52,6 +52,7 @@ def command(layout: Layout, script_path: str | Path, env: Mapping[str, str]) -> 
     ray_templates.offer_token(layout)
     own_names = " ".join(name for name in job if name.isascii() and name.isidentifier())
     job.update({OWN_NAMES: own_names, TEMPLATES: str(ray_templates.folder(layout))})
+    job.update(interfaces.job_defaults({**profile.environment, **env}))
     if layout.container.exists():
         # The variables travel in the environment and then by standard input; see container_entry.py.
         entry = os.path.join(os.path.dirname(__file__), "container_entry.py")
