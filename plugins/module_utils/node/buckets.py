@@ -78,10 +78,32 @@ def ensure(layout: Layout, bucket: Bucket, say: Say, check_mode: bool, keepsakes
             return _copy(layout, bucket, rclone, check_mode, keepsakes)
         path = Path(os.path.realpath(places.folder(layout, bucket.destination, keepsakes)))
         bucket_mounts.start(layout, rclone, path, bucket.mode, digest, bucket.for_root, say)
+        _remember(layout, bucket)
     except SkyError as error:
         if not (check_mode and bucket.may_create and isinstance(error, NoBucketError)):
             raise SkyError(f"{bucket.where}: {error}") from None
     return True
+
+
+def _remember(layout: Layout, bucket: Bucket) -> None:
+    """For `mount_again`, unless that would put a key on the disk."""
+    access = bucket.access
+    if stores.address(access.location.store, access.given) == access.given:
+        for mount in bucket_mounts.known(layout):
+            if mount.record.get("digest") == bucket.mount_digest and mount.is_in_place:
+                mount.note(bucket=asdict(bucket))
+
+
+def mount_again(layout: Layout, say: Say) -> None:
+    """After a reboot. A mount that stays away keeps jobs from starting: see volumes.py."""
+    for mount in list(bucket_mounts.known(layout)):
+        if "bucket" in mount.record and not mount.record.get("replaced"):
+            bucket = Bucket.from_json(mount.record["bucket"])
+            try:
+                if bucket.mount_digest == mount.record["digest"]:  # or the folder has served another mount since
+                    ensure(layout, bucket, say, False, Keepsakes(layout))
+            except SkyError as error:
+                say(str(error))
 
 
 def _copy(layout: Layout, bucket: Bucket, rclone: Rclone, check_mode: bool, keepsakes: Keepsakes) -> bool:
