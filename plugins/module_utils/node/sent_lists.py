@@ -83,7 +83,8 @@ def fingerprint(layout: Layout) -> str:
     """Of the content of all that was sent. Times do not count, as a fresh checkout gives every file a new one."""
     known = stages.finished(layout)
     file = layout.root / "sent-contents.json"
-    before, contents = stages.read_record(file).get("contents", {}), {}
+    before = stages.read_record(file).get("contents", {})
+    contents: dict[str, list[Any]] = {}
     for path, entry in _sent_entries(layout):
         is_known = path in before and before[path][0] == entry
         contents[path] = before[path] if is_known else [entry, _content(path, entry)]
