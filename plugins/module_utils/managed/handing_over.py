@@ -16,6 +16,7 @@ from ..control.journal import Journal
 from ..control.market import Market
 from ..control.nodes import Node
 from ..control.run import Run
+from ..control.staying_awake import staying_awake
 from ..errors import InputError
 from ..masking import Masker
 from ..node import pins
@@ -240,7 +241,7 @@ def controller_ready(parcel: Parcel) -> Iterator[Node]:
         if not run.journal.machines:
             run.say("Launching the jobs controller")
         direct.bring_up(run)
-        with controller.open_controller(run) as head:
+        with controller.open_controller(run) as head, staying_awake([head]):  # an upload may outlast the hold
             parcel.run.journal.result["controller"] = run.journal.result["cluster"]
             yield head
             run.journal.holding = False  # the agent has cut the hold short
