@@ -102,6 +102,7 @@ def test_an_image_is_named_with_its_registry(image, server, full):
     assert ContainerRequest(image, server=server).full_image() == full
 
 
+@pytest.mark.system  # an absolute destination needs user namespaces
 def test_gpus_are_asked_for_in_each_engines_words_and_the_users_options_win(layout):
     def options(engine, *given):
         return containers.create_options(layout, ContainerRequest("a", given, gpus=True), Engine([engine], {}))
@@ -132,6 +133,7 @@ def test_conda_is_wanted_only_where_it_is_used(script, mentions):
     assert runtime.mentions_conda(None, script) == mentions
 
 
+@pytest.mark.system  # an absolute destination needs user namespaces
 @given(st.lists(st.sampled_from(["..", ".", "", "a", "~", "b c"]), min_size=1, max_size=5).map("/".join))
 def test_no_destination_is_placed_outside_the_nodes_folder(tmp_path_factory, destination):
     layout = Layout(tmp_path_factory.getbasetemp() / "placing")
