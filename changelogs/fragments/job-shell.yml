@@ -2,6 +2,9 @@ bugfixes:
   - >-
     ``source ~/.bashrc`` works in ``setup`` and ``run``, and its functions, aliases and unexported variables are there.
     As in SkyPilot, ``$-`` has an ``i``.
+  - >-
+    ``uv pip install`` reaches the job's Python when that is conda's or the image's, and with ``--system``.
+    ``sky_package_index`` wins over the node's ``/etc/pip.conf`` for a job's ``pip``.
   - A job's own variables win over those of ``~/.bashrc``.
   - >-
     The job's Python sees the machine's packages, and ``pip install --user`` works. On a newly created machine it is

@@ -5,9 +5,9 @@ A stage apart from the runtime, so that a node made by an earlier version gains 
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Mapping
@@ -15,22 +15,40 @@ from typing import Any, Mapping
 from . import login, package_settings, ray_templates, stages
 from .conda_on_demand import StandIn
 from .layout import Layout
-from .profile import Profile
+from .profile import Profile, wrappers
 
 STAGE = "job-tools"
+# Left alone, uv refuses a Python that is no virtual environment, and with --system passes over the job's.
+_UV = """#!/bin/sh
+has_venv() {{ [ -e "$1/.venv" ] || {{ [ -n "$1" ] && has_venv "${{1%/*}}"; }}; }}
+if [ "$1" = pip ] && [ -z "$UV_PYTHON" ] && python=$(command -v python); then
+    case " $* " in
+        *" --python"* | *" -p "* | *" --directory"* | *" --project"*) ;;
+        *" --system "*) [ "$python" != {python} ] || export UV_PYTHON="$python" ;;
+        *) [ -n "$VIRTUAL_ENV" ] || has_venv "$PWD" || export UV_PYTHON="$python" ;;
+    esac
+fi
+exec {uv} "$@"
+"""
 
 
-def _profile(layout: Layout) -> Profile:
-    profile = Profile.load(layout)
-    settings = {"XDG_CONFIG_DIRS": f"{layout.root / 'settings'}:/etc/xdg"}
-    return replace(profile, environment={**profile.environment, **settings})
+def _profile(layout: Layout, request: Mapping[str, Any]) -> Profile:
+    profile, settings = Profile.load(layout), layout.root / "settings"
+    variables = {"XDG_CONFIG_DIRS": f"{settings}:/etc/xdg"}
+    named, machines = request["index_url"], package_settings.machine_options({}).get("index-url")
+    if named and machines and named != machines:
+        # Or the machine's file would win. Spelt apart, since pip ranks a file by the first time that it meets it.
+        variables["PIP_CONFIG_FILE"] = f"{settings}/./{package_settings.PIP}"
+    return replace(profile, environment={**profile.environment, **variables})
 
 
 def _files(layout: Layout, profile: Profile, request: Mapping[str, Any]) -> dict[Path, str]:
     environ = {**os.environ, **profile.environment}
     packages = package_settings.files(request["index_url"], request["proxy"], request["wheel_dir"], environ)
+    python, uv = (shlex.quote(str(path)) for path in (layout.job_env / "bin/python", layout.bin / "uv"))
     return {
         **{layout.root / "settings" / name: text for name, text in packages.items()},
+        wrappers(layout) / "uv": _UV.format(python=python, uv=uv),
         **{ray_templates.folder(layout) / name: text for name, text in ray_templates.SCRIPTS.items()},
         **StandIn(layout).files(),
         **login.files(layout, profile),
@@ -49,7 +67,7 @@ def is_current(layout: Layout, request: Mapping[str, Any]) -> bool:
     """`request` has the fields of a `RuntimeRequest`."""
     done = stages.finished(layout)
     can_get_conda = "conda" in done or stages.read_record(StandIn(layout).request).get("request") == _for_conda(request)
-    return can_get_conda and done.get(STAGE) == _digest(_files(layout, _profile(layout), request))
+    return can_get_conda and done.get(STAGE) == _digest(_files(layout, _profile(layout, request), request))
 
 
 def _show_system_packages(layout: Layout) -> None:
@@ -59,8 +77,9 @@ def _show_system_packages(layout: Layout) -> None:
     stages.replace_file(path, text.encode(), 0o644)
 
 
-def install(layout: Layout, request: Mapping[str, Any]) -> None:
-    profile = _profile(layout)
+def install(layout: Layout, request: Mapping[str, Any]) -> tuple[str, ...]:
+    """Returns warnings."""
+    profile = _profile(layout, request)
     files = _files(layout, profile, request)
     stages.forget(layout, STAGE)
     layout.jobs.mkdir(mode=0o700, exist_ok=True)
@@ -71,7 +90,11 @@ def install(layout: Layout, request: Mapping[str, Any]) -> None:
     stages.write_record(StandIn(layout).request, {"request": _for_conda(request)})
     profile.save(layout)
     _show_system_packages(layout)
+    warnings = []
     if not profile.own_machine:
-        with contextlib.suppress(PermissionError):  # an image's home may be read-only in part; jobs don't need this
+        try:
             login.hook_into_home(layout, profile.home(layout))
+        except OSError as error:
+            warnings.append(f"Logins won't have the job's Python: can't write {error.filename}: {error.strerror}.")
     stages.mark_done(layout, STAGE, _digest(files))
+    return tuple(warnings)

@@ -59,7 +59,9 @@ def files(layout: Layout, profile: Profile) -> dict[Path, str]:
     }
     words = {name: shlex.quote(str(value)) for name, value in values.items()}
     for_packages = [
-        name for name in profile.environment if name == "XDG_CONFIG_DIRS" or name.lower().endswith("_proxy")
+        name
+        for name in profile.environment
+        if name in ("XDG_CONFIG_DIRS", "PIP_CONFIG_FILE") or name.lower().endswith("_proxy")
     ]
     variables = shlex.join(f"{name}={profile.environment[name]}" for name in for_packages)
     return {

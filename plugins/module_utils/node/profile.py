@@ -13,6 +13,11 @@ from .stages import read_record, write_private
 FORMAT = 1
 
 
+def wrappers(layout: Layout) -> Path:
+    """Scripts that a job calls in place of the programs in `layout.bin`."""
+    return layout.root / "wrappers"
+
+
 @dataclass(frozen=True)
 class Profile:
     own_machine: bool = True  # the user's: nothing is written outside the node's folder
@@ -29,7 +34,7 @@ class Profile:
     def path(self, layout: Layout) -> str:
         """A job's PATH."""
         private, conda = str(layout.job_env / "bin"), str(layout.conda / "bin")
-        tools = [str(layout.bin), str(self.home(layout) / ".local/bin")]
+        tools = [str(wrappers(layout)), str(layout.bin), str(self.home(layout) / ".local/bin")]
         machine = self.environment.get("PATH") or ":".join(SYSTEM_PATH)
         order = {
             "private": [private, conda, *tools, machine],

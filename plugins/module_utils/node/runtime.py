@@ -22,7 +22,7 @@ from .stages import Outcome
 
 STAGE = "runtime"
 PYTHON_VERSIONS = ("3.11", "3.12", "3.13", "3.14")  # those that the pinned packages have wheels for
-_OLDEST_FOR_JOBS = "3.10"
+_VERSIONS_FOR_JOBS = ("3.10", *PYTHON_VERSIONS)  # those that the pinned pip runs on
 _INSTALL_SECONDS = 1800
 _NOT_FOR_INSTALLERS = ("UV_", "PYTHON", "VIRTUAL_", "BASH_FUNC_")
 _PIP_SCRIPT = '#!/bin/sh\nexec "$(dirname "$0")/python" -m pip "$@"\n'
@@ -180,19 +180,16 @@ class _Installer:
         self._step("python", version, layout.python, lambda: self._new_environment(layout.runtime, version))
         self._install(layout.runtime, *pins.RUNTIME_PACKAGES, *self.request.extra_packages)
         self._record(version, layout.runtime / f"lib/python{version}/site-packages/ray")
-        python, pip = self._base_for_jobs(version)
-        self._job_env(version, python, lambda: self._install(layout.job_env, pip))
+        self._job_env(version, self._base_for_jobs(version), lambda: self._install(layout.job_env, pins.PIP))
 
-    def _base_for_jobs(self, version: str) -> tuple[str | Path, str]:
-        """The machine's Python, for the packages that it has, and a pip for it. Own hosts must agree on a version."""
+    def _base_for_jobs(self, version: str) -> str | Path:
+        """The machine's Python, for the packages that it has. Hosts of the user's may differ, and must agree."""
+        usable = (version,) if self.request.own_machine else _VERSIONS_FOR_JOBS
+        python = shutil.which("python3")
         with contextlib.suppress(SkyError):
-            python = shutil.which("python3") or "python3"
-            found = facts_about(python)["version"]
-            if found == version or (not self.request.own_machine and found in PYTHON_VERSIONS):
-                return python, pins.PIP
-            if found == _OLDEST_FOR_JOBS and not self.request.own_machine and not self.source.offline:
-                return python, "pip"
-        return self.layout.python, pins.PIP
+            if python and facts_about(python)["version"] in usable:
+                return python
+        return self.layout.python
 
     def _job_environment(self, borrowed: str | None) -> dict[str, str]:
         own_machine = self.request.own_machine
@@ -251,8 +248,7 @@ def ensure(layout: Layout, request: RuntimeRequest, say: Say = say_nothing, chec
             return Outcome(False)
         if not _is_installed(layout, request):
             _Installer(layout, request, say).run()
-        job_tools.install(layout, asdict(request))
-    return Outcome(True)
+        return Outcome(True, job_tools.install(layout, asdict(request)))
 
 
 def add_conda(layout: Layout, request: RuntimeRequest, say: Say) -> None:

@@ -29,6 +29,17 @@ def test_a_created_machine_gives_jobs_and_logins_one_python_with_the_machines_pa
         "/home/ubuntu/.local",
         "/home/ubuntu/node/job-env",
     ]
+    installs = """set -e
+        place() { "$1" -c 'import click; print(click.__file__.partition("/lib/")[0])'; }
+        uv pip install -q --system click; place python
+        mkdir -p project/inner; cd project; uv venv -q; cd inner; uv pip install -q click; place ../.venv/bin/python
+        cd; mkdir image; ln -s /usr/bin/python3 image/python
+        PATH=~/image:$PATH uv pip list 2>&1 | head -n 1"""
+    assert remote.job(installs).splitlines() == [
+        "/home/ubuntu/node/job-env",
+        "/home/ubuntu/sky_workdir/project/.venv",
+        f"Using Python {machine.run(['python3', '-V']).stdout.split()[1]} environment at: /usr",
+    ]
     late = (
         "uv venv -q ~/env; . ~/env/bin/activate; echo 'late() { command -v python; }' >> ~/.bashrc; . ~/.bashrc; late"
     )
@@ -43,6 +54,9 @@ def test_a_created_machine_gives_jobs_and_logins_one_python_with_the_machines_pa
     as_ansible = subprocess.check_output([*channel.prefix, "/bin/sh -c 'command -v python3'"])
     assert as_ansible == b"/usr/bin/python3\n"
     channel.close()
+
+    remote("runtime", own_machine=False, index_url=bed.published_index_url)
+    assert f"Looking in indexes: {bed.published_index_url}\n" in remote.job("pip download six")
 
 
 def test_conda_is_installed_when_only_a_script_of_the_workdir_uses_it(new_layout, tmp_path):
