@@ -78,8 +78,10 @@ def _shell_text(path: Path, is_known: bool) -> str:
 def called_scripts(script: Path, workdir: Path) -> str:
     """The text of `script`, of the workdir's shell scripts that it names, and of those that they name."""
     found = [(workdir, _shell_text(script, is_known=True))]
-    tried = set()
-    for beside, text in found:  # which grows
+    unread = list(found)
+    tried: set[Path] = set()
+    while unread:
+        beside, text = unread.pop(0)
         folders = [workdir, beside, *(workdir / _BASE.sub("", name) for name in _CHANGE_OF_FOLDER.findall(text))]
         for word in dict.fromkeys(_WORD.findall(text)):
             for path in (folder / _BASE.sub("", word).lstrip("/") for folder in folders):
@@ -87,6 +89,7 @@ def called_scripts(script: Path, workdir: Path) -> str:
                     tried.add(path)
                     if called := _shell_text(path, is_known=False):
                         found.append((path.parent, called))
+                        unread.append(found[-1])
     return "\n".join(text for _beside, text in found)
 
 
