@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import tarfile
 from pathlib import Path
+from typing import NamedTuple
 
 from tests.testbed import store
 from tests.testbed.network import mac_of
@@ -22,6 +23,12 @@ KERNEL_OPTIONS = [
     # With fixed addresses, the emulator translates a program once, not at each start.
     "norandmaps", "mitigations=off", "cryptomgr.notests", "init_on_alloc=0", "audit=0", "apparmor=0",
 ]  # fmt: skip
+
+
+class Drive(NamedTuple):
+    path: Path
+    form: str = "raw"
+    serial: str = ""  # of up to 20 characters
 
 
 def can_run_here():
@@ -44,6 +51,10 @@ def make_overlay(path):
     _quietly("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", store.current("vm") / "disk", path)
 
 
+def make_blank(path):
+    _quietly("qemu-img", "create", "-f", "raw", path, "1G")
+
+
 def make_seed(path, name, user_data):
     """The disk that cloud-init's NoCloud source looks for."""
     _quietly("mkfs.vfat", "-n", "CIDATA", "-C", path, "1024")
@@ -61,15 +72,18 @@ def make_archive(path, files):
 
 
 def command(image, disks, console, tap, address, kernel_options):
-    """`disks` maps files to their formats, in order. qemu's monitor reads the standard input."""
+    """The `disks` become /dev/vda, /dev/vdb and so on. qemu's monitor reads the standard input."""
     # Emulated AVX is slower than the code that libraries use without it.
     processor = ["-accel", "kvm", "-cpu", "host"] if has_kvm() else ["-accel", "tcg", "-cpu", "Nehalem"]
-    drives = [f"file={path},format={form},if=virtio,cache=unsafe" for path, form in disks.items()]
+    drives = []
+    for number, disk in enumerate(disks):
+        drives += ["-drive", f"if=none,id=disk{number},file={disk.path},format={disk.form},cache=unsafe"]
+        drives += ["-device", f"virtio-blk-pci,drive=disk{number},serial={disk.serial}"]
     return [
         QEMU, *processor, "-m", "4G", "-nodefaults", "-display", "none", "-monitor", "stdio",
         "-kernel", image / "kernel", "-initrd", image / "initrd",
         "-append", " ".join([*KERNEL_OPTIONS, *kernel_options]),
-        *(word for drive in drives for word in ("-drive", drive)),
+        *drives,
         "-netdev", f"tap,id=net,ifname={tap},script=no,downscript=no",
         "-device", f"virtio-net-pci,netdev=net,mac={mac_of(address)},romfile=",
         "-device", "virtio-rng-pci",

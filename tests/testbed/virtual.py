@@ -29,6 +29,7 @@ class VirtualMachine:
     user_data: bytes | None = field(default=None, repr=False)
     boot_script: str | None = field(default=None, repr=False)
     hold_boot_script: bool = False
+    volumes: list = field(default_factory=list)  # blank disks, by their names under /dev/disk/by-id
     environment: dict = field(default_factory=dict, repr=False)
     on_poweroff: object = field(default=None, repr=False)
     delay_ms: float = 0
@@ -45,15 +46,23 @@ class VirtualMachine:
         self._logins = [(self.user, key) for key in self.authorized_keys]
         self._folder = self.bed.new_folder()
         self._folder.mkdir()
-        self._disks = {self._folder / "disk": "qcow2", self._folder / "settings": "raw"}
+        self._disks = [qemu.Drive(self._folder / "disk", "qcow2"), qemu.Drive(self._folder / "settings")]
         qemu.make_overlay(self._folder / "disk")
         if self.user_data is not None:
             qemu.make_seed(self._folder / "seed", self.name, self.user_data)
-            self._disks[self._folder / "seed"] = "raw"
+            self._disks.append(qemu.Drive(self._folder / "seed"))
+        for name in self.volumes:
+            qemu.make_blank(self._folder / f"volume-{name}")
+            self._disks.append(qemu.Drive(self._folder / f"volume-{name}", serial=name))
 
     @property
     def running(self):
         return not self._off.is_set()
+
+    @property
+    def pid(self):
+        """qemu's."""
+        return self._process.pid
 
     @property
     def console(self):

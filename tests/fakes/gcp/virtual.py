@@ -15,6 +15,7 @@ class VirtualGuests(Guests):
                     ip=guest.ip,
                     authorized_keys=[],
                     environment={"GCE_METADATA_HOST": server, "GCE_METADATA_IP": server},
+                    volumes=[f"google-{disk['deviceName']}" for disk in disks[1:] if "deviceName" in disk],
                     on_poweroff=lambda _machine: self._locked(on_poweroff),
                 )
             guest.machine.boot_script = metadata.get("startup-script")
@@ -26,6 +27,7 @@ class VirtualGuests(Guests):
             if guest.machine.wait_until("true") and metadata.get("enable-guest-attributes", "").upper() == "TRUE":
                 guest.host_keys = guest.machine.host_keys
 
+        disks = self.world.resources.get(path, {}).get("disks", [])
         for guest in self.by_path[path]:
             guest.metadata = metadata
         self._run(path, power_on, then)
