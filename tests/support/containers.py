@@ -134,6 +134,7 @@ class DockerHub(Registry):
     prefix = "docker.io"
 
     def __enter__(self):
+        self.image, self.login = "debian:12", {}
         self.mirror = Folder(self.server.partition(":")[0], store.current(self.part))
         return super().__enter__()
 
@@ -185,6 +186,7 @@ def podman_here(folder, registry):
     need_programs("podman", "crun")
     folder = folder / "podman"
     folder.mkdir()
+    (folder / "config.json").write_text("{}")
     run = store.HOME / "podman-run"  # Podman wants a short path
     run.mkdir(exist_ok=True)
     for name, text in _settings(registry, run / "data", run).items():

@@ -23,7 +23,7 @@ add_sudo() {
         { read -r _ && read -r second; } <"$1"
         case $second in "# Skylaunch's sudo"*) ;; *) return ;; esac
     fi
-    mkdir -p "${1%/*}" && cat "$folder/sudo" >"$1" && chmod 755 "$1"
+    mkdir -p "${1%/*}" && { echo '#!/bin/sh' && cat "$folder/sudo"; } >"$1" && chmod 755 "$1"
 }
 
 # At the top, where it has precedence, and in place of an earlier one.

@@ -6,5 +6,5 @@ if read -r pid <"$1/pid" && grep -qs -- "$1/sshd_config" "/proc/$pid/cmdline"; t
     kill -HUP "$pid"
     exit
 fi 2>/dev/null
-mkdir -p -m 755 /run/sshd 2>/dev/null
+(umask 022 && mkdir -p /run/sshd) 2>/dev/null
 exec "$sshd" -f "$1/sshd_config" -E "$1/log" </dev/null

@@ -1,5 +1,5 @@
-#!/bin/sh
 # Skylaunch's sudo for containers. Root needs no rights, so the command just runs, and keeps its variables and its path.
+# shellcheck shell=sh
 
 try_the_real_one() {
     for real in /usr/bin/sudo /bin/sudo; do
