@@ -19,7 +19,7 @@ FOLDERS = {
     "tests/vm": "vm",
 }
 # Code that names one of these asks something of the machine, or starts playbooks.
-SYSTEM_NAMES = {"need", "Testbed", "Controller", "controller"}
+SYSTEM_NAMES = {"need", "Testbed", "Controller", "controller", "small_disk"}
 
 
 def _names_in(code):
