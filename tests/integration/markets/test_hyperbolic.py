@@ -12,7 +12,7 @@ class TestHyperbolic(Keyed, KeyMayTravel, MapsPorts):
     key_file = (".hyperbolic/config.json", '{"api_key": "{key}"}')
 
     def check_running_cluster(self, cloud, machine, launch):
-        assert "can't end themselves without your own API key" in launch.output
+        assert "can't end themselves, so the rules above hold only while reap runs on a timer" in launch.output
         newcomer = new_public_key()
         cloud.provider().authorize(cloud.provider().machines(), newcomer)
         assert newcomer in machine.node.path("/home/ubuntu/.ssh/authorized_keys").read_text()
