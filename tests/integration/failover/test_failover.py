@@ -47,7 +47,7 @@ def test_fault_17_stock_outs_and_a_quota_error_end_with_the_job_on_aws(tmp_path,
         ]
         assert [(place[:13], outcome) for place, outcome in attempts[3:]] == [("aws/us-east-1", "launched")]
         assert re.search(r"^gcp/us-east1/us-east1-b .* quota +region ", run.output, re.MULTILINE)
-        assert '"cloud": "aws"' in run.output
+        assert '"cloud": "AWS"' in run.output
         assert not clouds.gcp.left()
         [cluster] = clouds.controller("empty").run("status").result["clusters"]
         assert cluster["hourly_cost"] == 0.2
