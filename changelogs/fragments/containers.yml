@@ -20,3 +20,4 @@ minor_changes:
   - >-
     A job of several nodes gets ``GLOO_SOCKET_IFNAME`` where ``/etc/hosts`` gives the host's name a loopback address, so
     that PyTorch's gloo reaches the other nodes.
+  - Rank 0 of a job starts after the other ranks, or after 10 s, so that it finds them running.

@@ -34,6 +34,11 @@ def _is_marked(path: Path) -> bool:
     return found.st_uid == os.geteuid() and found.st_mode & 0o1022 == stat.S_ISVTX
 
 
+def _try_as_root(*argv: str | Path) -> None:
+    """With -k, sudo neither uses a password that the user has typed elsewhere, nor leaves a record of asking."""
+    programs.output_of(["sudo", "-n", "-k", *argv])
+
+
 def _create(path: Path, is_folder: bool, is_on_the_way: bool) -> None:
     try:
         if is_folder:
@@ -44,7 +49,7 @@ def _create(path: Path, is_folder: bool, is_on_the_way: bool) -> None:
         # Where the account can't write, a job can't either. Only a new folder around the mount could take its results.
         if is_on_the_way and path.parts[1] not in _SYSTEM_FOLDERS:
             owner = [f"--owner={os.geteuid()}", f"--group={os.getegid()}", f"--mode={_FOLDER_MODE:o}"]
-            programs.output_of([*programs.as_root(), "install", "--directory", *owner, path])
+            _try_as_root("install", "--directory", *owner, path)
 
 
 def make(layout: Layout, destination: Path, is_folder: bool) -> None:
@@ -78,7 +83,7 @@ def _remove_or_hand_over(path: Path) -> None:
     elif os.access(path.parent, os.W_OK):
         path.rmdir()
     else:
-        programs.output_of([*programs.as_root(), "rmdir", path])
+        _try_as_root("rmdir", path)
 
 
 def remove(layout: Layout) -> None:
