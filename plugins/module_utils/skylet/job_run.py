@@ -128,8 +128,11 @@ class JobRun:
             key = f"{self.job.key}.{kind}"
             watch = StepWatch(self._context, host, key, source, log_file, self.merged, self._bell.ring)
             self._watches.append(watch)
+        for rank, watch in enumerate(self._watches):
             spec = None if self.job.launched or self._cancel_reason else self.spec
-            watch.begin(self._order(kind, spec, hosts, rank) if spec else None)
+            # Rank 0 tends to log in to the others, and a worker's first step takes seconds longer to start.
+            after = self._watches[1:] if (kind, rank) == ("rank", 0) else ()
+            watch.begin(self._order(kind, spec, hosts, rank) if spec else None, after)
         self._oversee(kind)
         cancel_reason = self._cancel_reason
         # Stopped with nobody to blame: an earlier skylet had given up on a node that is now back.

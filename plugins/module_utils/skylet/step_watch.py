@@ -6,7 +6,7 @@ import contextlib
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ log = logging.getLogger(__name__)
 SILENCE_SECONDS = 35.0  # with the grace of the other ranks, a dead worker fails its job within a minute
 REJOIN_SECONDS = 90.0  # after Ray restarted on the head
 NO_RAY_SECONDS = 600.0
+PEER_START_SECONDS = 10.0
 UNKNOWN_CODE = -1
 _SMALL_NEWS = 16 * 1024
 
@@ -49,6 +50,7 @@ class StepWatch:
         self.must_stop = False
         self.give_up = False  # do not wait for a host that is away
         self.started = False
+        self._start_is_over = threading.Event()
         self.pid: int | None = None
         self.code = UNKNOWN_CODE
         self.how: str | None = None  # exited, unfinished, stopped, interrupted, skipped, lost or refused
@@ -72,9 +74,16 @@ class StepWatch:
     def reachable(self) -> bool:
         return self.how not in ("lost", "skipped")
 
-    def begin(self, order: dict[str, Any] | None) -> None:
+    def begin(self, order: dict[str, Any] | None, after: Sequence[StepWatch] = ()) -> None:
         """Follow it until its command has ended. Without an order, an earlier skylet has started it."""
-        self._in_thread(lambda: self._follow(order))
+
+        def work() -> None:
+            limit = time.monotonic() + PEER_START_SECONDS
+            for peer in after if order else ():
+                peer._start_is_over.wait(max(limit - time.monotonic(), 0))
+            self._follow(order)
+
+        self._in_thread(work)
 
     def collect(self) -> None:
         """Fetch what it has printed since, and after `stop`, wait until its last process has gone."""
@@ -113,6 +122,7 @@ class StepWatch:
     def _end(self, how: str, code: int = UNKNOWN_CODE, detail: str = "") -> None:
         if self.how is None:
             self.code, self.detail, self.ended_at, self.how = code, detail, time.monotonic(), how
+            self._start_is_over.set()
             self._on_change()
 
     def _follow(self, order: dict[str, Any] | None) -> None:
@@ -120,6 +130,7 @@ class StepWatch:
             self._end("skipped", 0)
             return
         self.started = True
+        self._start_is_over.set()
         while True:
             news = self._look(wait=1.0, until_gone=False)
             if news["exit"]:
