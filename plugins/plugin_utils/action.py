@@ -92,7 +92,7 @@ class SkyAction(ActionBase):
 def _become(environ: Mapping[str, str]) -> None:
     for name in os.environ.keys() - environ.keys():
         del os.environ[name]
-    os.environ.update(environ)
+    os.environ.update({name: value for name, value in environ.items() if os.environ.get(name) != value})
 
 
 def _end_with_ansible() -> None:

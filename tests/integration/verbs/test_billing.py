@@ -3,9 +3,13 @@
 import signal
 
 import pytest
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import StillBillingError
+from ansible_collections.skylaunch.cluster.plugins.module_utils.control import ending, planning, provision
 
 from tests.integration.verbs.plays import begin, instances, play, task, with_only
+from tests.support.clouds import both_clouds
 from tests.support.watching import eventually
+from tests.testbed.fixtures import bed  # noqa: F401
 
 
 def test_fault_42_a_region_that_falls_silent_after_the_create_makes_no_second_cluster(clouds, monkeypatch):
@@ -20,6 +24,31 @@ def test_fault_42_a_region_that_falls_silent_after_the_create_makes_no_second_cl
     printed = play(with_only(clouds, clouds.aws), {"make": instances(cpus=2)})["make"]
     assert "nothing is left running" not in printed
     assert (printed.outcome, len(clouds.aws.instances())) == ("changed", 1)
+
+
+def test_fault_42_failover_does_not_pass_over_machines_that_the_plan_did_not_see(clouds):
+    late = clouds.new_run("late")
+    planning.plan(late)
+    provision.provision(clouds.new_run())
+    ending.stop(clouds.new_run())
+    clouds.gcp.no_capacity("us-central1")
+    with pytest.raises(StillBillingError, match="May still be billing"):
+        provision.provision(late)
+    assert [node.status for node in clouds.gcp.instances()] == ["TERMINATED"]
+
+
+def test_fault_35_autostop_takes_sky_down_back_from_a_cluster_that_cannot_stop(tmp_path, bed):  # noqa: F811
+    with both_clouds(tmp_path, bed) as clouds:
+        printed = play(
+            clouds.controller(),
+            {
+                "make": instances(infra="aws", cpus=2, use_spot=True),
+                "delete": task("sky_autostop", down=True),
+                "keep": task("sky_autostop", down=False),
+            },
+        )
+    assert "when its jobs end" in printed["delete"]
+    assert (printed["keep"].outcome, "after 24 idle hours" in printed["keep"]) == ("changed", True)
 
 
 @pytest.mark.parametrize(("state", "words"), [("stopped", "is stopped"), ("absent", "has no machine any more")])
