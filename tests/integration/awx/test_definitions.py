@@ -55,7 +55,7 @@ def test_questions_have_the_fields_of_awxs_surveys_and_their_choices_are_underst
         if extra == "choices":
             requests = [Request({name: choice}, {}) for choice in question["choices"]]
             read = [each.task.resources[0].use_spot if name == "use_spot" else each.get(name) for each in requests]
-            assert read == [True, False]
+            assert read == (["auto", "always", "never"] if name == "setup" else [True, False])
 
 
 def inject(credential_type, inputs, folder):
