@@ -2,11 +2,18 @@
 
 import itertools
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures import NoCapacityError, QuotaError
-from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.fleet import in_rank_order, status_of
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.fleet import (
+    Fleet,
+    in_rank_order,
+    status_of,
+    wanted_count,
+)
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcile import ensure_present
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.resize import require_shrinkable, shrink
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import (
     StillBillingError,
     ensure_absent,
@@ -15,6 +22,8 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 
 from tests.contract.harness import Killed
+
+CANNOT_SHRINK = ("lambda", "do", "ibm")
 
 
 def ids(machines):
@@ -26,6 +35,15 @@ def assert_exactly_one_cluster(harness, spec):
     assert [machine.slot for machine in machines] == list(range(spec.record.num_nodes))
     assert {machine.state for machine in machines} == {"running"}
     assert set(harness.machine_ids()) == ids(machines)
+
+
+def sized(spec, num_nodes):
+    return replace(spec, record=replace(spec.record, num_nodes=num_nodes))
+
+
+def size_and_status(harness, spec):
+    machines = harness.provider().machines(spec.key)
+    return wanted_count(machines), status_of(machines)
 
 
 def take_down(harness, *specs):
@@ -98,6 +116,34 @@ class Contract:
         assert ensure_present(harness.provider(), spec).machines[0].id == head.id
         assert_exactly_one_cluster(harness, spec)
         take_down(harness, spec)
+
+    def test_a_cluster_grows_from_1_to_3_and_shrinks_to_2(self, harness):
+        one = harness.spec(num_nodes=1)
+        two, three = sized(one, 2), sized(one, 3)
+        head = ensure_present(harness.provider(), one).machines[0]
+        if not harness.provider().about.capabilities.multi_node:
+            assert size_and_status(harness, one) == (1, "UP")
+            return take_down(harness, one)
+
+        grown = ensure_present(harness.provider(), three).machines
+        assert grown[0].id == head.id
+        assert_exactly_one_cluster(harness, three)
+        assert not ensure_present(harness.provider(), three, check_mode=True).changed
+        if harness.provider().about.name in CANNOT_SHRINK:
+            with pytest.raises(InputError, match=r"num_nodes.*down"):
+                require_shrinkable(harness.provider(), grown)
+            assert size_and_status(harness, one) == (3, "UP")
+            return take_down(harness, one)
+
+        assert [machine.record for machine in grown] == [three.record] * 3
+        left = shrink(harness.provider(), two, grown)
+        assert [(machine.id, machine.record) for machine in left] == [(each.id, two.record) for each in grown[:2]]
+        assert_exactly_one_cluster(harness, two)
+        assert size_and_status(harness, one) == (2, "UP")
+        assert not ensure_present(harness.provider(), two).changed
+        Fleet(harness.provider(), one.key).delete(left[1:])
+        assert size_and_status(harness, one) == (2, "INIT")
+        return take_down(harness, one)
 
     def test_fault_13_other_names_owners_and_machines_are_left_alone(self, harness):
         specs = [harness.spec(name, owner, 1) for name, owner in [("Exp.A", "ada"), ("exp_a", "ada"), ("Exp.A", "bo")]]

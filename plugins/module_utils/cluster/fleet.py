@@ -29,7 +29,7 @@ def workers_of(machines: Iterable[Machine]) -> list[Machine]:
 
 
 def wanted_count(machines: Sequence[Machine]) -> int:
-    """How many machines the cluster was made with, as far as those that are left can tell."""
+    """How many machines the cluster should have, as far as those that are left can tell."""
     recorded = [machine.record.num_nodes for machine in machines if machine.record]
     return max(recorded, default=0) or max((machine.slot or 0 for machine in machines), default=-1) + 1
 

@@ -18,6 +18,7 @@ from ..task.model import Resources
 from ..waiting import Say, say_nothing
 from .failures import BadRequestError
 from .model import Access, Health, Leftover, Lifetime, Machine, Spec
+from .record import Record
 
 
 def _no_hosts(group: str) -> Mapping[str, Mapping[str, Any]]:
@@ -208,3 +209,11 @@ class Provider(ABC):
         They are stored on the head, so they hold the user's own key only where the user allowed that.
         """
         return None
+
+
+class Resizable(ABC):
+    """A provider whose clusters can shrink. Growing needs only `create`."""
+
+    @abstractmethod
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        """Replace the machine's record with one of another size. Cut off anywhere, it leaves the old or the new."""

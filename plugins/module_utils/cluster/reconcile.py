@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from ..errors import InputError, SkyError, WaitTimeoutError
 from .failures import NoCapacityError, ProviderError, UnreachableError
 from .fleet import Fleet, describe, in_rank_order
-from .model import Machine, Spec
+from .model import Machine, Spec, State
 from .provider import Provider
+from .resize import record_size, with_another_size
 from .teardown import StillBillingError, ensure_absent, ensure_stopped
 
 # How much longer than the provider's own lag a new machine may stay out of sight before it counts as lost.
 _VANISHED_AFTER_SECONDS = 60.0
+_States = tuple[State, ...]
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,11 @@ class Presence:
 
 
 def ensure_present(
-    provider: Provider, spec: Spec, check_mode: bool = False, seen: Sequence[Machine] | None = None
+    provider: Provider, spec: Spec, check_mode: bool = False, seen: Sequence[Machine] | None = None, wait: bool = True
 ) -> Presence:
     """Bring the cluster to `spec`. `seen` is a listing that the caller has just made.
 
+    Without `wait` it returns once every machine is listed, though some may still be starting.
     When it fails, what this call created is gone again, or the error is a `StillBillingError`.
     """
     fleet = Fleet(provider, spec.key, spec.place)
@@ -35,34 +38,42 @@ def ensure_present(
     fleet.last_seen = machines
     wanted = list(range(spec.record.num_nodes))
     _refuse_surplus(machines, len(wanted))
-    if [machine.slot for machine in machines if machine.state == "running"] == wanted and len(machines) == len(wanted):
-        return Presence(False, machines)
-    if check_mode:
-        return Presence(True, machines)
+    enough: _States = ("running",) if wait else ("starting", "running")
+    is_up = [machine.slot for machine in machines if machine.state in enough] == wanted and len(machines) == len(wanted)
+    changed = not is_up or bool(with_another_size(provider, machines, len(wanted)))
+    if check_mode or not changed:
+        return Presence(changed, machines)
 
+    if not is_up:
+        _bring_up(fleet, spec, machines, enough)
+    try:
+        if twins := _twins(fleet.last_seen):
+            fleet.delete(twins)
+            _await_running(fleet, wanted, enough)
+        record_size(fleet, len(wanted))  # last, so that a growth that fails leaves the cluster whole
+    except SkyError as error:
+        raise _still_billing(error, fleet.last_seen) from error
+    return Presence(True, fleet.last_seen)
+
+
+def _bring_up(fleet: Fleet, spec: Spec, machines: list[Machine], enough: _States) -> None:
+    wanted = list(range(spec.record.num_nodes))
     machines = _without_useless(fleet, fleet.settled(machines))
     _restart(fleet, spec, [machine for machine in machines if machine.state == "stopped"])
     missing = [slot for slot in wanted if slot not in {machine.slot for machine in machines}]
     if missing:
-        _create(fleet, spec, missing, kept={machine.id for machine in machines if machine.slot is not None})
+        _create(fleet, spec, missing, {machine.id for machine in machines if machine.slot is not None}, enough)
     else:
-        _await_running(fleet, wanted)
+        _await_running(fleet, wanted, enough)
     if not machines:
         _look_everywhere(fleet)
-    if twins := _twins(fleet.last_seen):
-        try:
-            fleet.delete(twins)
-            _await_running(fleet, wanted)
-        except SkyError as error:
-            raise _still_billing(error, fleet.last_seen) from error
-    return Presence(True, fleet.last_seen)
 
 
-def try_place(provider: Provider, spec: Spec) -> Presence:
+def try_place(provider: Provider, spec: Spec, wait: bool = True) -> Presence:
     """For failover: after a `ProviderError` or a timeout nothing is left there, so the next place makes no twin."""
     seen = provider.machines(spec.key, spec.place)
     try:
-        return ensure_present(provider, spec, seen=seen)
+        return ensure_present(provider, spec, seen=seen, wait=wait)
     except (ProviderError, WaitTimeoutError) as error:
         if earlier := [machine for machine in seen if machine.state not in ("failed", "deleting")]:
             raise _still_billing(error, earlier) from error
@@ -128,7 +139,7 @@ def _restart(fleet: Fleet, spec: Spec, stopped: Sequence[Machine]) -> None:
         raise kind(f"{error}\nThe machines stay stopped, with their disks. Try again later.") from error
 
 
-def _await_running(fleet: Fleet, wanted: list[int]) -> None:
+def _await_running(fleet: Fleet, wanted: list[int], enough: _States) -> None:
     vanished_at = time.monotonic() + fleet.provider.listing_lag + _VANISHED_AFTER_SECONDS
     told: set[str] = set()
 
@@ -143,7 +154,7 @@ def _await_running(fleet: Fleet, wanted: list[int]) -> None:
         if time.monotonic() > vanished_at and None not in listed and not listed.issuperset(wanted):
             raise NoCapacityError(f"The provider took back {len(set(wanted) - listed)} machine(s) as they started.")
         twins = _twins(machines)
-        running = [machine for machine in machines if machine.state == "running" and machine not in twins]
+        running = [machine for machine in machines if machine.state in enough and machine not in twins]
         return [machine.slot for machine in running] == wanted
 
     fleet.wait(
@@ -151,13 +162,13 @@ def _await_running(fleet: Fleet, wanted: list[int]) -> None:
     )
 
 
-def _create(fleet: Fleet, spec: Spec, slots: list[int], kept: set[str]) -> None:
+def _create(fleet: Fleet, spec: Spec, slots: list[int], kept: set[str], enough: _States) -> None:
     may_bill = False
     try:
         fleet.provider.bootstrap(spec)
         may_bill = True
         fleet.provider.create(spec, slots)
-        _await_running(fleet, list(range(spec.record.num_nodes)))
+        _await_running(fleet, list(range(spec.record.num_nodes)), enough)
     except SkyError as cause:
         try:
             _roll_back(fleet, spec, kept, cause)

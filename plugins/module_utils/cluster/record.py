@@ -22,7 +22,7 @@ _CHUNK_LABEL = "skylaunch-r"
 
 @dataclass(frozen=True)
 class Record:
-    """Written once, by the create call."""
+    """Written by the create call. Only `num_nodes` ever changes."""
 
     id: ClusterId
     num_nodes: int = 1
@@ -71,6 +71,10 @@ class Record:
             **({ORIGIN_LABEL: slug(self.origin, 63)} if self.origin else {}),
             **{f"{_CHUNK_LABEL}{index}": chunk for index, chunk in enumerate(chunks)},
         }
+
+    def labels_over(self, old: Record | None, longest_value: int = 63) -> dict[str, str]:
+        """The labels that replace `old` in one write. An empty chunk ends a record that has become shorter."""
+        return {**dict.fromkeys(old.labels(longest_value) if old else (), ""), **self.labels(longest_value)}
 
     @classmethod
     def from_labels(cls, labels: Mapping[str, str]) -> Record | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 WATCHDOG_DIR = Path("/var/lib/skylaunch")
 HEARTBEAT_FILE = WATCHDOG_DIR / "heartbeat"  # touched by whoever looks after the machine
 DEADLINE_FILE = WATCHDOG_DIR / "deadline"  # seconds since the epoch, or "none"; overrides the create call's
+PATIENCE_FILE = WATCHDOG_DIR / "patience"  # seconds without a heartbeat, or "none"; overrides the create call's
 ON_BOOT_FILE = WATCHDOG_DIR / "on-boot"  # a script that every boot runs as the login user
 END_NOW_FILE = WATCHDOG_DIR / "end-now"  # asks the watchdog to end the machine
 

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 from ... import parallel
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider
+from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.record import Record
 from ...errors import InputError, SkyError
 from ...plan.offer import Offer, Place
 from . import addresses, errors, identity, images, instances, network, permissions, request, tags, zones
@@ -23,7 +24,7 @@ T = TypeVar("T")
 _LARGEST_DISK = 65536  # GiB
 
 
-class Aws(Provider):
+class Aws(Provider, Resizable):
     about = ABOUT
     # Listings are late, but `down` need not wait for them: a hidden instance holds its security group.
     listing_lag = 0.0
@@ -181,6 +182,9 @@ class Aws(Provider):
             self.api.call("ec2:DeleteTags", region, Resources=which, Tags=[{"Key": name} for name in drop])
         if put:
             self.api.call("ec2:CreateTags", region, Resources=which, Tags=tags.listed(put))
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        self.relabel(machine, record.labels_over(machine.record, tags.LONGEST_VALUE), ())
 
     def authorize(self, machines: Sequence[Machine], public_key: str) -> None:
         if not public_key.startswith(("ssh-ed25519 ", "ssh-rsa ")):

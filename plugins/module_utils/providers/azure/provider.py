@@ -10,7 +10,7 @@ from typing import Any
 from ... import parallel
 from ...cluster.failures import DeniedError
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider
+from ...cluster.provider import Context, Provider, Resizable
 from ...cluster.record import CLUSTER_LABEL, Record
 from ...errors import InputError, SkyError
 from ...plan.offer import Place
@@ -27,7 +27,7 @@ _MOST_USER_TAGS = 35  # of 50
 _TAG_NAME = re.compile(r"(?!skylaunch-)[^<>%&\\?/]{1,512}", re.IGNORECASE)
 
 
-class Azure(Provider):
+class Azure(Provider, Resizable):
     about = ABOUT
     # A name can be taken only once, and deleting the group takes along whatever listings hide.
     listing_lag = 0.0
@@ -171,6 +171,9 @@ class Azure(Provider):
 
     def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
         self._retag(machine, put, drop)
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        self._retag(machine, record.labels_over(machine.record, LONGEST_TAG))
 
     def authorize(self, machines: Sequence[Machine], public_key: str) -> None:
         line = f"printf '\\n%s\\n' {shlex.quote(public_key.strip())} >>~{vms.USER}/.ssh/authorized_keys"

@@ -12,6 +12,7 @@ from typing import Any
 from ... import sdk
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError
 from ...cluster.model import Address, Lifetime, Machine, Spec, State
+from ...cluster.provider import Resizable
 from ...cluster.record import Record
 from ...plan.offer import Place
 from ..common.api_key import read_user_file
@@ -36,7 +37,7 @@ _STATES: dict[str, State] = {
 }
 
 
-class Cudo(KeyedProvider):
+class Cudo(KeyedProvider, Resizable):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://rest.compute.cudo.org"
@@ -106,6 +107,11 @@ class Cudo(KeyedProvider):
             expiry = self._sdk.UpdateVMExpireTimeBody(expire_time=_moment(name.expires_at))
             self._call(what, "DefaultApi.update_vm_expire_time", self._project, machine.id, expiry)
         body = self._sdk.UpdateVMMetadataBody(metadata=_deadline(name.expires_at), merge=True)
+        self._call(what, "VirtualMachinesApi.update_vm_metadata", self._project, machine.id, body)
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        body = self._sdk.UpdateVMMetadataBody(metadata=record.labels_over(machine.record), merge=True)
+        what = f"record the cluster's size on {machine.id}"
         self._call(what, "VirtualMachinesApi.update_vm_metadata", self._project, machine.id, body)
 
     def node_settings(self, machine: Machine) -> dict[str, Any] | None:

@@ -8,9 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from ...cluster.failures import BadRequestError, BusyError, ProviderError
+from ...cluster.fleet import wanted_count
 from ...cluster.identity import KEY_PATTERN
 from ...cluster.model import Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider
+from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.record import Record
 from ...errors import InputError
 from ...parallel import each
 from ...plan.offer import Offer, Place
@@ -25,7 +27,7 @@ from .vms import Vms
 _HOST_KEYS = "hostkeys/"
 
 
-class GcpProvider(Provider):
+class GcpProvider(Provider, Resizable):
     about = ABOUT
     listing_lag = 3.0
 
@@ -167,6 +169,9 @@ class GcpProvider(Provider):
         for service, some in self._by_service([machine]):
             service.edit_labels(some, edited)
 
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        self.relabel(machine, record.labels_over(machine.record), ())
+
     def authorize(self, machines: Sequence[Machine], public_key: str) -> None:
         if not all(machine.details["user"] for machine in machines):
             site.import_key(self._api, public_key)
@@ -208,8 +213,11 @@ class GcpProvider(Provider):
         if kind == "queued":
             members = queued.group_of(self._api, zone, key).members()
             return self._vms.named(zone, [marks.last(member["instance"]) for member in members if "instance" in member])
-        names = [marks.machine_name(key, slot) for slot in range(size)]
-        return (self._tpus if kind == "tpu" else self._vms).named(zone, names)
+        service = self._tpus if kind == "tpu" else self._vms
+        found = service.named(zone, [marks.machine_name(key, slot) for slot in range(size)])
+        # The cluster may have grown since the head was told its size.
+        added = [marks.machine_name(key, slot) for slot in range(size, wanted_count(found))]
+        return found + service.named(zone, added) if added else found
 
     def _restrict_ssh(self, key: str, network: str, check_mode: bool) -> bool:
         def is_shared() -> bool:

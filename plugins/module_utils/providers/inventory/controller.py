@@ -11,7 +11,7 @@ from typing import Any
 from ...cluster.failures import DeniedError, UnreachableError
 from ...cluster.fleet import is_whole
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec
-from ...cluster.provider import Context, Provider
+from ...cluster.provider import Context, Provider, Resizable
 from ...cluster.record import Record
 from ...parallel import each, outcomes
 from ...plan.offer import Offer, Place, Stock
@@ -25,7 +25,7 @@ from .visit import Sight
 EVERY_HOST = "all"
 
 
-class InventoryProvider(Provider):
+class InventoryProvider(Provider, Resizable):
     about = ABOUT
     poll_seconds = 1.0
     boot_timeout = 60.0
@@ -114,6 +114,10 @@ class InventoryProvider(Provider):
             )
 
         return bool(each(renew, [machine for machine in machines if machine.expires_at != lifetime.expires_at]))
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        self._refuse_anothers(machine)
+        self._survey.visit(machine.id).claim(replace(_claim_of(machine), record=record.encode()), renew=True)
 
     def leftovers(self, key: str | None = None, near: Place | None = None) -> list[Leftover]:
         names = self._maybe_held.get(key or "", ())

@@ -41,7 +41,13 @@ class OwnCluster:
         return cls(sites.api(IN_CLUSTER), **settings[OWN_CLUSTER]) if OWN_CLUSTER in settings else None
 
     def machines(self) -> list[Machine]:
-        names = [pods.name_of(self.key, slot) for slot in range(self.num_nodes)]
+        """The head's own pod says how large the cluster is by now. The role names no pod beyond that."""
+        head = self._in_slots(range(1))
+        size = head[0].record.num_nodes if head and head[0].record else self.num_nodes
+        return head + self._in_slots(range(1, size))
+
+    def _in_slots(self, slots: range) -> list[Machine]:
+        names = [pods.name_of(self.key, slot) for slot in slots]
         found = each(lambda name: self.api.get(POD, self.namespace, name), names, limit=16)
         return [pods.as_machine(pod, Place(ABOUT.name, self.context)) for pod in found if pod and pods.is_node(pod)]
 

@@ -14,7 +14,8 @@ from typing import Any
 
 from ...cluster.failures import BadRequestError, NoCapacityError, QuotaError
 from ...cluster.model import HEAD_SLOT, Access, CommandAccess, Health, Leftover, Lifetime, Machine, Spec
-from ...cluster.provider import Context, Provider
+from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.record import Record
 from ...errors import SkyError, WaitTimeoutError
 from ...parallel import each
 from ...plan.offer import Offer, Place, Stock
@@ -34,7 +35,7 @@ _IMAGE_PULL_SECONDS = 1800.0
 _NO_LIMIT_SECONDS = 7 * 24 * 3600.0
 
 
-class KubernetesProvider(Provider):
+class KubernetesProvider(Provider, Resizable):
     about = ABOUT
     poll_seconds = 1.0
     boot_timeout = _IMAGE_PULL_SECONDS
@@ -164,6 +165,9 @@ class KubernetesProvider(Provider):
     def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
         changes = {"metadata": {"labels": {**dict.fromkeys(drop), **put}}}
         self._api_of(machine).patch(POD, machine.details["namespace"], machine.details["pod"], changes)
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        self.relabel(machine, record.labels_over(machine.record), ())
 
     def endpoints(self, machines: Sequence[Machine], ports: Sequence[str]) -> dict[str, str]:
         return exposure.endpoints(self._api_of(machines[0]), machines[0], ports, self.context.say)

@@ -17,7 +17,7 @@ from typing import Any
 from ...cluster.failures import BadRequestError
 from ...cluster.identity import KEY_PATTERN
 from ...cluster.model import Access, Address, CommandAccess, Health, Leftover, Lifetime, Machine, Spec
-from ...cluster.provider import Provider
+from ...cluster.provider import Provider, Resizable
 from ...cluster.record import Record
 from ...node.stages import write_private
 from ...parallel import each
@@ -35,7 +35,7 @@ _CURE = (
 )
 
 
-class LocalProvider(Provider):
+class LocalProvider(Provider, Resizable):
     about = ABOUT
     poll_seconds = 0.2
 
@@ -93,6 +93,9 @@ class LocalProvider(Provider):
     def change_lifetime(self, machines: Sequence[Machine], lifetime: Lifetime) -> bool:
         self._update(machines, expires_at=lifetime.expires_at)
         return any(machine.expires_at != lifetime.expires_at for machine in machines)
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        self._update([machine], record=record.encode())
 
     def leftovers(self, key: str | None = None, near: Place | None = None) -> list[Leftover]:
         folders = [path for path in self._clusters.glob(key or "sky-*") if KEY_PATTERN.fullmatch(path.name)]

@@ -8,8 +8,8 @@ from typing import Any
 
 from ...cluster.failures import BusyError, DeniedError, ProviderError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider
-from ...cluster.record import CLUSTER_LABEL
+from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.record import CLUSTER_LABEL, Record
 from ...errors import InputError
 from ...plan.offer import Offer, Place
 from ..common.keyed import epoch
@@ -25,7 +25,7 @@ _PARTS = {GROUP: "security group", GPU_CLUSTER: "GPU cluster"}
 _MOST_PORTS = 256
 
 
-class Nebius(Provider):
+class Nebius(Provider, Resizable):
     about = ABOUT
     listing_lag = 3.0
 
@@ -166,6 +166,9 @@ class Nebius(Provider):
 
     def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
         self.api.finish(self.api.add_labels(_INSTANCE, machine.id, put, drop), "label an instance")
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        self.relabel(machine, record.labels_over(machine.record), ())
 
     def access(self, machine: Machine, host: int = 0) -> Access:
         address = machine.hosts[host]

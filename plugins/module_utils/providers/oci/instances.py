@@ -21,7 +21,7 @@ from .network import key_of
 
 USER = "ubuntu"
 SMALLEST_DISK, LARGEST_DISK = 50, 32768
-_LONGEST_TAG = 256
+LONGEST_TAG = 256
 _UNITS_PER_GB = {"low": 10, "medium": 30, "high": 100, "ultra": 120, "best": 100}
 # Oracle's images refuse all but SSH, even between nodes. The security group is the firewall.
 _OPEN_HOST_FIREWALL = "iptables -C INPUT -j ACCEPT 2>/dev/null || iptables -I INPUT -j ACCEPT"
@@ -107,7 +107,7 @@ def request(api: Api, spec: Spec, subnet: Json, group: str, has_identity: bool) 
         "instanceOptions": {"areLegacyImdsEndpointsDisabled": True},
         "metadata": {"user_data": base64.b64encode(user_data).decode(), "ssh_authorized_keys": spec.public_key.strip()},
         "freeformTags": {
-            **spec.record.labels(_LONGEST_TAG),
+            **spec.record.labels(LONGEST_TAG),
             **own_identity.lifetime_labels(spec.lifetime, not spec.offer.use_spot),
         },
         **({"definedTags": identity.defined_tags(spec.key)} if has_identity else {}),

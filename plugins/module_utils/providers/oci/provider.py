@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from ... import parallel
 from ...cluster.failures import BadRequestError
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider
-from ...cluster.record import SLOT_LABEL
+from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.record import SLOT_LABEL, Record
 from ...errors import InputError, SkyError
 from ...plan.offer import Offer, Place
 from ..common import own_identity
@@ -30,7 +30,7 @@ T = TypeVar("T")
 _AT_ONCE = 8
 
 
-class Oci(Provider):
+class Oci(Provider, Resizable):
     about = ABOUT
     listing_lag = 5.0
 
@@ -161,6 +161,12 @@ class Oci(Provider):
             return after != before
 
         return any(parallel.each(retag, machines, _AT_ONCE))
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        tags = self._call(machine, "read", "GET")["freeformTags"] | record.labels_over(
+            machine.record, instances.LONGEST_TAG
+        )
+        self._call(machine, "record the cluster's size on", "PUT", body={"freeformTags": tags})
 
     def leftovers(self, key: str | None = None, near: Place | None = None) -> list[Leftover]:
         def in_region(region: str) -> list[Leftover]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from ...cluster.failures import DeniedError, ProviderError
 from ...cluster.model import Access, Address, Health, Lifetime, Machine, Spec, SshAccess, State
-from ...cluster.provider import Context, Provider
+from ...cluster.provider import Context, Provider, Resizable
 from ...cluster.record import Record
 from ...errors import WaitTimeoutError
 from ...plan.offer import Offer, Place, Stock
@@ -37,7 +37,7 @@ _PATHS = (
 )
 
 
-class VSphere(Provider):
+class VSphere(Provider, Resizable):
     about = ABOUT
     listing_lag = 2.0
     shutdown_seconds = 120.0
@@ -150,6 +150,10 @@ class VSphere(Provider):
         change = types().vm.ConfigSpec(extraConfig=cloning.options(cloning.expiry(lifetime)))
         self._each("set the lifetime of", "ReconfigVM_Task", stale, [], change)
         return bool(stale)
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        change = types().vm.ConfigSpec(extraConfig=cloning.options({cloning.RECORD_KEY: record.encode()}))
+        self._each("record the cluster's size on", "ReconfigVM_Task", [machine], [], change)
 
     def access(self, machine: Machine, host: int = 0) -> Access:
         proxy = self.context.settings.get("ssh_proxy_command")
