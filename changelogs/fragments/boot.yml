@@ -16,4 +16,5 @@ bugfixes:
   - "``sky_down`` belongs to one launch. The next launch without it goes back to the idle rule from before, and it and
     ``autostop -e sky_down=false`` make the watchdog stop the machines instead of deleting them."
   - A head that is lost while workers join is reported within a minute, not after 300 seconds.
+  - After a reboot, buckets that need no key from the task are mounted again, and the job's container is started again.
   - A boot on a full disk no longer empties the watchdog's systemd unit.

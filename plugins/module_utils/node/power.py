@@ -9,6 +9,7 @@ import sys
 from ..errors import SkyError
 from . import (
     boot,
+    buckets,
     containers,
     holds,
     processes,
@@ -47,7 +48,8 @@ def ready(layout: Layout) -> None:
         volumes.await_mounts(layout, print)
     if not os.path.isdir(plan["sockets"]):  # the boot has emptied /tmp
         stages.write_record(layout.ray / "plan.json", ray_plan.make(layout, ray_plan.RayRequest(**plan["request"])))
-    containers.revive(layout)  # last: it shows the volumes, and Ray comes back even if this fails
+    buckets.mount_again(layout, print)
+    containers.revive(layout)  # last: it shows the mounts, and Ray comes back even if this fails
 
 
 def down(layout: Layout) -> None:

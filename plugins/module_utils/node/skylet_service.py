@@ -16,7 +16,7 @@ from .layout import Layout
 from .profile import Profile
 
 SERVICE = "skylet"
-_START_SECONDS = 120.0
+_START_SECONDS = 300.0
 _COMEBACK_SECONDS = 20.0
 _LARGEST_LOG = 8 * 1024 * 1024
 # Fits a socket's address, and means the same as a URI.

@@ -33,6 +33,7 @@ ExecStopPost=-/bin/sh -c '[ "$$(systemctl is-system-running)" != stopping ] || e
 TimeoutStopSec=45
 Restart=always
 RestartSec=2
+SuccessExitStatus=143
 RestartPreventExitStatus={give_up}
 KillMode=process
 OOMPolicy=continue

@@ -1,7 +1,12 @@
 """The end-to-end test that each provider inherits. The test class names its `FakeCloud` as `fake`."""
 
-import pytest
+import shlex
+import subprocess
 
+import pytest
+from ansible_collections.skylaunch.cluster.plugins.module_utils.providers import registry
+
+from tests.fakes.common import late_boot
 from tests.fakes.common.cloud import API_KEY
 from tests.support import price_lists
 from tests.support.ansible import Controller
@@ -37,8 +42,12 @@ class Journey:
             "resources": {"accelerators": offer.accelerator and str(offer.accelerator)},
             "run": 'echo "ran as $(id -un) with $SKYPILOT_NUM_GPUS_PER_NODE GPU"',
         }
+        first = Controller(tmp_path / "first", cloud.environment, variables)
+        late_boot.delay_boot_scripts(cloud.bed, first)
+        if runs_boot_script := registry.about(cloud.name).capabilities.boot_script:
+            task["run"] = late_boot.OUTLAST_THE_WATCHDOG + task["run"]
 
-        launch = Controller(tmp_path / "first", cloud.environment, variables).run("launch", sky_task=task)
+        launch = first.run("launch", sky_task=task)
 
         (machine,) = cloud.machines.values()
         cluster = launch.result["cluster"]
@@ -47,6 +56,10 @@ class Journey:
         assert (cluster["infra"], cluster["nodes"][0]["id"]) == (str(offer.place), machine.id)
         assert launch.result["plan"]["chosen"]["hourly_cost"] == pytest.approx(offer.price)
         assert cluster["hourly_cost"] == pytest.approx(offer.price)
+        assert bool(machine.node.boot_script) == runs_boot_script
+        if runs_boot_script:
+            late_boot.assert_a_late_watchdog_is_content(machine.node)
+            subprocess.run([*shlex.split(cluster["ssh"]), "true"], check=True)  # with no key that was only lent
         self.check_the_key_stayed_at_home(cloud, machine.node, launch.output)
         self.check_running_cluster(cloud, machine, launch)
 
