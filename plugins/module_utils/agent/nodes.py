@@ -41,6 +41,7 @@ def facts(layout: Layout, reply: Reply, own_machine: bool, boot_script: bool = F
         "user": _user_name(),
         "stages": stages.finished(layout),
         "has_watchdog": has_watchdog,
+        "patience": boot.patience(),
         "was_booting": was_booting,
         "has_booted": has_booted,
         "can_keep_disks": boot.watchdog_can_keep_disks(),
@@ -142,6 +143,10 @@ def prepare(
 def set_deadline(layout: Layout, reply: Reply, expires_at: float | None) -> None:
     """Tell the watchdog when the machine's time is up. After a start it waits for this, even if nothing changed."""
     stages.write_private(DEADLINE_FILE, "none\n" if expires_at is None else f"{int(expires_at)}\n")
+
+
+def set_patience(layout: Layout, reply: Reply, seconds: int | None) -> bool:
+    return boot.set_patience(seconds)
 
 
 def set_expiry(layout: Layout, reply: Reply, expires_at: float | None) -> None:

@@ -9,8 +9,8 @@ from typing import Callable
 
 from ..errors import WaitTimeoutError
 from ..waiting import Say, wait_for
-from . import processes
-from .layout import HEARTBEAT_FILE, WATCHDOG_DIR
+from . import processes, stages
+from .layout import HEARTBEAT_FILE, PATIENCE_FILE, WATCHDOG_DIR
 
 BOOT_SECONDS = 600  # for this long a machine may still be booting
 # A link whose target names the boot on which the script last finished. A link needs no free block on the disk.
@@ -20,6 +20,7 @@ DELETES_FILE = WATCHDOG_DIR / "deletes"  # the watchdog was armed to delete the 
 KEEP_DISKS_FILE = WATCHDOG_DIR / "keep-disks"  # it is to stop the machine all the same
 VOLUMES_FILE = WATCHDOG_DIR / "volumes"  # the paths that the script mounts for every job, one on each line
 HOLD = "boot"  # on a head that has booted again, until its cluster is whole
+_PATIENCE_OF_0_1 = 3600  # that version's watchdog has no file for it
 _WATCHDOG_STARTED = "/run/skylaunch-watchdog.reset"
 
 
@@ -62,6 +63,23 @@ def feed_watchdog() -> bool:
         os.utime(HEARTBEAT_FILE)
     except OSError:
         return False
+    return True
+
+
+def patience() -> int | None:
+    """For how many seconds the watchdog lets the machine go without being looked after. None is for ever."""
+    try:
+        written = PATIENCE_FILE.read_bytes().strip()
+    except OSError:
+        return _PATIENCE_OF_0_1
+    return None if written == b"none" else int(written) if written.isdigit() else _PATIENCE_OF_0_1
+
+
+def set_patience(seconds: int | None) -> bool:
+    """Returns whether the machine has a watchdog that heeds it."""
+    if not (feed_watchdog() and os.path.exists(PATIENCE_FILE)):  # fed first: the new time may be over already
+        return False
+    stages.write_private(PATIENCE_FILE, "none\n" if seconds is None else f"{int(seconds)}\n")
     return True
 
 

@@ -48,6 +48,7 @@ def boot_script(
         heartbeat_file=layout.HEARTBEAT_FILE,
         keep_disks_file=boot.KEEP_DISKS_FILE,
         deadline_file=layout.DEADLINE_FILE,
+        patience_file=layout.PATIENCE_FILE,
         end_now_file=layout.END_NOW_FILE,
         deadline="none" if lifetime.expires_at is None else math.ceil(lifetime.expires_at),
         patience="none" if lifetime.watchdog_seconds is None else math.ceil(lifetime.watchdog_seconds),
