@@ -10,7 +10,6 @@ from operator import attrgetter
 from ..errors import InputError
 from ..task.model import Amount, Resources, Task
 from . import cheap_end, fit
-from .bulk import collector_paused
 from .choice import Choice
 from .localizing import Localize, Matches, localized
 from .offer import Capabilities, Offer, distinct, identity, price_or_last
@@ -26,7 +25,6 @@ def candidates(task: Task, capabilities: Mapping[str, Capabilities]) -> list[str
     return [name for name, able in capabilities.items() if any(_suits(task, one, name, able) for one in task.resources)]
 
 
-@collector_paused()
 def rank(
     task: Task,
     sources: Mapping[str, Source],

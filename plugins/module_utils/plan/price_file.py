@@ -17,7 +17,6 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..task.model import Accelerator
-from .bulk import collector_paused
 from .price_rows import Rows, SplitRows, group_as_published
 
 _SHAPE = ("InstanceType", "AcceleratorName", "AcceleratorCount", "vCPUs", "MemoryGiB")
@@ -57,7 +56,6 @@ class _BadFileError(Exception):
         super().__init__(f"{f', line {line}' if line else ''}: {reason}")
 
 
-@collector_paused()
 def parse(content: bytes, name: str) -> PriceFile:
     """Raises an `InputError` that starts with `name` for anything but a whole price list."""
     try:
