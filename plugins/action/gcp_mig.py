@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ..module_utils.cluster.provider import Context
-from ..module_utils.providers.gcp import standalone
+from ..module_utils.providers.gcp import auth_kinds, standalone
 from ..module_utils.providers.gcp.hardware import DISK_TIERS
 from ..module_utils.providers.gcp.settings import DEFAULT_PROVISION_TIMEOUT
 from ..plugin_utils.action import SkyAction
@@ -37,13 +37,18 @@ class ActionModule(SkyAction):
         "spot": {"type": "bool", "default": False},
         "reservation": {"type": "str"},
         "project_id": {"type": "str", "aliases": ["project"]},
-        "credentials_file": {"type": "path"},
+        "auth_kind": {"type": "str", "choices": list(auth_kinds.KINDS)},
+        "credentials_file": {"type": "path", "aliases": ["service_account_file"]},
+        # No result or message holds these two. With no_log, Ansible would blank out the key's project everywhere.
+        "service_account_contents": {"type": "jsonarg"},
+        "access_token": {"type": "str"},
         "api_endpoint": {"type": "str"},
     }
 
     def act(self, options: dict[str, Any]) -> dict[str, Any]:
         options = plain(options)
-        settings = {name: options.get(name) for name in ("project_id", "credentials_file", "api_endpoint")}
+        self.masker.add([options.get("service_account_contents"), options.get("access_token")])
+        settings = {name: options.get(name) for name in ("project_id", "api_endpoint")}
         result = standalone.run(Context(Path.home(), settings, self.environ, self.say), options, self.check_mode)
         for warning in result.pop("warnings"):
             self.warn(warning)

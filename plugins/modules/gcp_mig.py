@@ -15,7 +15,8 @@ description:
   - A template can't be edited. One that differs is replaced if nothing uses it, and is an error otherwise.
   - The machines can be deleted, but not stopped. They are plain VMs, without Ray or a watchdog.
     For a cluster, set C(config.gcp.managed_instance_group) in a task file.
-  - The credentials are the application default ones, a key file, or those that AWX injects.
+  - The credentials are the application default ones, those that AWX injects, or as in C(google.cloud),
+    see O(auth_kind).
 requirements:
   - google-api-python-client (C(pip install 'skylaunch[gcp]')), on the controller
 attributes:
@@ -40,7 +41,10 @@ options:
     choices: [present, absent]
     default: present
   size:
-    description: How many machines the group should have. Fewer than it has is an error, and deletes nothing.
+    description:
+      - How many machines the group should have. V(0) keeps the group and its template.
+      - To shrink it, queued requests are cancelled first. Then machines are deleted, with their disks,
+        beginning with any that do not run and going on from the end of RV(machines).
     type: int
     default: 1
   run_duration:
@@ -53,7 +57,7 @@ options:
     type: int
     default: 900
   wait:
-    description: With V(false), return once the request is queued. A later run picks it up.
+    description: With V(false), return once the request is queued or the deletions have begun. A later run picks it up.
     type: bool
     default: true
   machine_type:
@@ -112,9 +116,27 @@ options:
     description: The project. The default is E(GCP_PROJECT), else that of the credentials.
     type: str
     aliases: [project]
+  auth_kind:
+    description:
+      - The kind of credentials, as in the collection C(google.cloud). The default is the kind of the option that
+        gives some, else E(GCP_AUTH_KIND), else whatever is found.
+      - V(application) takes E(GOOGLE_APPLICATION_CREDENTIALS), else gcloud's application default credentials.
+      - V(machineaccount) takes the service account of the VM that the controller runs on.
+      - V(serviceaccount) takes O(service_account_file) or O(service_account_contents), else
+        E(GCP_SERVICE_ACCOUNT_CONTENTS) or E(GCP_SERVICE_ACCOUNT_FILE).
+      - V(accesstoken) takes O(access_token), else E(GCP_ACCESS_TOKEN).
+    type: str
+    choices: [application, machineaccount, serviceaccount, accesstoken]
+  service_account_contents:
+    description: What a key file holds, as a dictionary or as JSON text. It is never shown or written to disk.
+    type: jsonarg
+  access_token:
+    description: An OAuth 2.0 access token that outlasts the task. It is never shown.
+    type: str
   credentials_file:
     description: A key file on the controller. The default is E(GOOGLE_APPLICATION_CREDENTIALS), else gcloud's.
     type: path
+    aliases: [service_account_file]
   api_endpoint:
     description: A private endpoint of the API. The default is E(GCP_API_ENDPOINT), else Google's public one.
     type: str
@@ -150,7 +172,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 machines:
-  description: The group's machines. In check mode, those that it has now.
+  description: The group's machines, the oldest first. In check mode, those that it has now.
   returned: success
   type: list
   elements: dict

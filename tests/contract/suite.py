@@ -23,7 +23,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import In
 
 from tests.contract.harness import Killed
 
-CANNOT_SHRINK = ("lambda", "do", "ibm")
+CANNOT_SHRINK = ("lambda", "ibm")
 
 
 def ids(machines):

@@ -183,6 +183,29 @@ class FakeDigitalOcean(FakeCloud):
     def tags_list(self, request):
         return self.paged(request, "tags", [{"name": name} for name in sorted(self.tags)])
 
+    @route("POST", "/v2/tags", status=201)
+    def tags_create(self, request):
+        assert re.fullmatch(r"[\w:-]{1,255}", request.body["name"])
+        self.tags.add(request.body["name"])
+        return {"tag": {"name": request.body["name"]}}
+
+    @route("POST", "/v2/tags/{name}/resources", status=204)
+    def tags_assign_resources(self, request, name):
+        for data in self.droplets_to_tag(request, name):
+            data["tags"] = sorted({*data["tags"], name})
+
+    @route("DELETE", "/v2/tags/{name}/resources", status=204)
+    def tags_unassign_resources(self, request, name):
+        for data in self.droplets_to_tag(request, name):
+            data["tags"] = sorted({*data["tags"]} - {name})
+
+    def droplets_to_tag(self, request, name):
+        assert_fits(request.body, {"resources": [{"resource_id": "", "resource_type": ""}]})
+        ids = [each["resource_id"] for each in request.body["resources"] if each["resource_type"] == "droplet"]
+        if name not in self.tags or not set(ids) <= set(self.machines):
+            raise self.not_found
+        return [self.machines[id].data for id in ids]
+
     @route("DELETE", "/v2/tags/{name}", status=204)
     def tags_delete(self, request, name):
         self.tags.discard(name)

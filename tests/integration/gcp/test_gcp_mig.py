@@ -1,5 +1,6 @@
 """The module gcp_mig alone: once through Ansible, and its harder cases in process."""
 
+import json
 import threading
 import time
 
@@ -67,6 +68,29 @@ def test_create_grow_and_delete(gcp, step):
 
     assert step(state="absent")["machines"] == []
     assert not gcp.left()
+
+
+def test_it_shrinks_from_the_newest_down_to_nothing_and_grows_again(gcp, mig, step):
+    first = mig(size=1)["machines"]
+    grown = mig(size=4)["machines"]
+    assert grown[:1] == first
+    assert [side["size"] for side in mig(check_mode=True, size=2)["diff"].values()] == [4, 2]
+    assert step(size=2)["machines"] == grown[:2]
+    assert len(gcp.instances()) == 2
+    emptied = step(size=0)
+    assert (emptied["machines"], emptied["template"], gcp.instances()) == ([], "train-a", [])
+    assert len(step(size=1)["machines"]) == 1
+
+
+def test_shrinking_gives_up_queued_requests_before_machines(gcp, mig, step):
+    running = mig(size=2)["machines"]
+    gcp.hold_queue()
+    mig(size=3, wait=False)
+    mig(size=6, wait=False)
+    assert step(size=4, wait=False)["machines"] == running
+    assert states(gcp) == [("SUCCEEDED", 2), ("ACCEPTED", 1), ("CANCELLED", 3), ("ACCEPTED", 1)]
+    shrunk = step(size=1)
+    assert (shrunk["machines"], shrunk["queued"]) == (running[:1], [])
 
 
 def test_a_queued_request_is_picked_up_and_not_repeated(gcp, step):
@@ -157,8 +181,8 @@ def test_a_template_is_replaced_only_when_nothing_uses_it(gcp, mig, step):
     gcp.calls.clear()
     with pytest.raises(InputError, match=r"differs.*1 machine"):
         mig(size=1)
-    with pytest.raises(InputError, match="None was deleted"):
-        mig(size=0, machine_type="n1-standard-8", accelerators="T4:2")
+    with pytest.raises(InputError, match=r"differs.*1 machine"):
+        mig(size=0)
     assert not gcp.writes()
 
 
@@ -173,13 +197,50 @@ def test_a_group_of_the_users_own_is_never_touched(gcp, mig):
 @pytest.mark.parametrize(
     "options",
     [{"spot": True}, {"run_duration": 599}, {"run_duration": 604801}, {"run_duration": None}, {"name": "Train"},
-     {"zone": "us-central1"}, {"size": -1}, {"accelerators": "T4:half"}, {"labels": {"Team": "x"}}],
+     {"zone": "us-central1"}, {"size": -1}, {"accelerators": "T4:half"}, {"labels": {"Team": "x"}},
+     {"auth_kind": "accesstoken"}, {"auth_kind": "machineaccount", "service_account_contents": "{}"},
+     {"access_token": "t", "credentials_file": "/key.json"}],
     ids=str,
 )  # fmt: skip
 def test_bad_options_are_named_before_any_call(gcp, mig, options):
     with pytest.raises(InputError, match=f"^{next(iter(options))}: "):
         mig(**options)
     assert not gcp.calls
+
+
+def test_each_auth_kind_takes_its_own_credentials(gcp, tmp_path):
+    def run(environ, **options):
+        base = {name: value for name, value in gcp.environment.items() if value != str(gcp.key_file)}
+        context = Context(tmp_path, {}, base | {"GCP_PROJECT": key["project_id"]} | environ)
+        return standalone.run(context, DEFAULTS | GROUP | options, True)["changed"]
+
+    key, good, bad = json.loads(gcp.key_file.read_text()), str(gcp.key_file), "/missing.json"
+    wrong = {"GOOGLE_APPLICATION_CREDENTIALS": bad, "GCP_SERVICE_ACCOUNT_CONTENTS": "{}", "GCP_AUTH_KIND": "other"}
+    assert run(wrong, service_account_contents=json.dumps(key))
+    assert run(wrong, auth_kind="serviceaccount", credentials_file=good)
+    assert run(wrong, auth_kind="accesstoken", access_token=gcp.access.issue(key["client_email"])["access_token"])
+    assert run(wrong | {"GOOGLE_APPLICATION_CREDENTIALS": good}, auth_kind="application")
+    assert run({"GOOGLE_APPLICATION_CREDENTIALS": bad, "GCP_SERVICE_ACCOUNT_FILE": good}, auth_kind="serviceaccount")
+    with pytest.raises(InputError, match="needs service_account_file or service_account_contents"):
+        run({}, auth_kind="serviceaccount")
+    with pytest.raises(InputError, match=r"^GCP_AUTH_KIND: 'other'"):
+        run(wrong)
+    with pytest.raises(SkyError, match="GCP rejected the access token"):
+        run({}, access_token="ya29.expired")
+
+
+def test_a_key_given_as_a_dictionary_signs_in_and_shows_nowhere(gcp, tmp_path):
+    key = json.loads(gcp.key_file.read_text())
+    options = GROUP | {"auth_kind": "serviceaccount", "api_endpoint": gcp.url}
+    broken = {**key, "private_key": key["private_key"][:200]}
+    tasks = [
+        {"name": "Make", "skylaunch.cluster.gcp_mig": options | {"service_account_contents": key}},
+        {"skylaunch.cluster.gcp_mig": options | {"service_account_contents": broken}},
+    ]
+    run = Controller(tmp_path).run([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}], "-vvvv", fails=True)
+    assert len(gcp.instances()) == 1
+    assert "no valid GCP credentials in service_account_contents" in run.output
+    assert key["private_key"].splitlines()[1] not in run.output
 
 
 def test_a_reservation_is_ignored_with_a_warning(mig):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from dataclasses import replace
 from typing import Any
 
 from ...cluster.model import Address, Machine, Spec, State
@@ -14,6 +15,7 @@ from ..common.keyed import epoch
 from ..common.names import MachineName, PartName
 
 _TAG_KIND = "tag"
+_SIZE = "size-"
 _CHUNK_LENGTH = 190  # a tag has room for 255 characters
 _STATES: dict[str, State] = {"active": "running", "off": "stopped"}
 
@@ -54,12 +56,23 @@ def record_tags(record: Record) -> list[str]:
     return [tag(record, f"r{index:02}:{chunk}") for index, chunk in enumerate(chunks)]
 
 
+def size_tag(record: Record) -> str:
+    """Overrides the record's size. No call swaps tags, and a droplet with two records could not be read."""
+    return tag(record, f"{_SIZE}{record.num_nodes}")
+
+
+def _sizes(tags: list[str]) -> dict[str, int]:
+    numbers = {name: name.partition(f":{_SIZE}")[2] for name in tags if owner_of(name)}
+    return {name: int(number) for name, number in numbers.items() if number.isdecimal()}
+
+
 def machine_of(droplet: dict[str, Any]) -> Machine | None:
     name = MachineName.read(droplet["name"])
     if not name or droplet["status"] == "archive":
         return None
     addresses = {network["type"]: network["ip_address"] for network in reversed(droplet["networks"].get("v4") or ())}
     chunks = [each.split(":")[2] for each in sorted(droplet["tags"]) if owner_of(each) and each.count(":") == 2]
+    record, sizes = Record.decode("".join(chunks)), _sizes(droplet["tags"])
     state = _STATES.get(droplet["status"], "starting")
     return Machine(
         str(droplet["id"]),
@@ -68,7 +81,8 @@ def machine_of(droplet: dict[str, Any]) -> Machine | None:
         "starting" if state == "running" and "public" not in addresses else state,
         Place("do", droplet["region"]["slug"]),
         (Address(addresses.get("private"), addresses.get("public")),),
-        Record.decode("".join(chunks)),
+        replace(record, num_nodes=max(sizes.values())) if record and sizes else record,
         created_at=epoch(droplet["created_at"]),
         expires_at=name.expires_at,
+        details={"size_tags": " ".join(sizes)},
     )

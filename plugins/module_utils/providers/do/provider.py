@@ -11,7 +11,8 @@ from typing import Any
 from ... import sdk
 from ...cluster.failures import ProviderError, QuotaError
 from ...cluster.model import Leftover, Lifetime, Machine, Spec
-from ...cluster.provider import Context
+from ...cluster.provider import Context, Resizable
+from ...cluster.record import Record
 from ...errors import WaitTimeoutError
 from ...plan.offer import Offer, Place
 from ...task.model import Resources
@@ -36,7 +37,7 @@ _WORDINGS: dict[str, type[ProviderError]] = {
 }
 
 
-class DigitalOcean(KeyedProvider):
+class DigitalOcean(KeyedProvider, Resizable):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://api.digitalocean.com"
@@ -102,6 +103,14 @@ class DigitalOcean(KeyedProvider):
             wait_for(lambda: not running(), "the droplets to shut down", self.shutdown_seconds, self.context.say)
             return
         self.for_each(running(), lambda machine: self._act(machine, "power_off"))
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        tags, name, what = self._client.tags, droplets.size_tag(record), f"record the cluster's size on {machine.id}"
+        droplet = {"resources": [{"resource_id": machine.id, "resource_type": "droplet"}]}
+        self.caller.call(what, partial(tags.create, {"name": name}))
+        self.caller.call(what, partial(tags.assign_resources, name, droplet))
+        for earlier in {*machine.details["size_tags"].split()} - {name}:
+            self.caller.call(what, partial(tags.unassign_resources, earlier, droplet))
 
     def leftovers(self, key: str | None = None, near: Place | None = None) -> list[Leftover]:
         return super().leftovers(key, near) + self._tags(key)

@@ -12,7 +12,7 @@ from typing import Any
 from ... import sdk
 from ...cluster.failures import DeniedError, UnreachableError
 from ...cluster.provider import Context
-from .about import ABOUT, KEY_TEXT_VARIABLE, PROJECT_VARIABLES, credentials_file, gcloud_folder
+from .about import ABOUT, ACCESS_TOKEN_VARIABLE, KEY_TEXT_VARIABLE, PROJECT_VARIABLES, credentials_file, gcloud_folder
 from .failures import SIGN_IN, Json
 
 SCOPE = "https://www.googleapis.com/auth/cloud-platform"
@@ -31,6 +31,10 @@ class Login:
         if context.settings.get("use_machine_identity"):
             self._source = "this machine's service account"
             self._credentials = sdk.require("google.auth.compute_engine", "gcp").Credentials()
+        elif context.settings.get("use_access_token"):
+            self._source = "the access token"
+            token = context.environ[ACCESS_TOKEN_VARIABLE].strip()
+            self._credentials = sdk.require("google.oauth2.credentials", "gcp").Credentials(token)
         else:
             self._source, text = _read(context)
             self._credentials = self._parse(text)
@@ -79,7 +83,7 @@ class Login:
 
 def _read(context: Context) -> tuple[str, str | bytes]:
     if (text := context.environ.get(KEY_TEXT_VARIABLE)) and not context.settings.get("credentials_file"):
-        return KEY_TEXT_VARIABLE, text
+        return context.settings.get("key_text_source") or KEY_TEXT_VARIABLE, text
     path = credentials_file(context)
     if path is None:
         raise DeniedError(f"There are no GCP credentials. {ABOUT.credentials_hint}")

@@ -15,6 +15,7 @@ from ...waiting import wait_for
 from . import failures, marks
 from .api import OPERATION_TIMEOUT, Api
 from .failures import ExistsError, Json, NotFoundError
+from .vms import Vms
 
 _REQUESTS = "compute.instanceGroupManagerResizeRequests"
 _GROUPS = "compute.instanceGroupManagers"
@@ -99,21 +100,32 @@ class Group:
             return self._api.items(f"{_GROUPS}.listManagedInstances", "managedInstances", **self._group)
         return []
 
-    def ensure_present(self, wanted: Wanted, wait: bool = True, check_mode: bool = False) -> bool:
+    def oldest_first(self, names: Sequence[str]) -> list[Json]:
+        found = Vms(self._api).read(self.zone, names)
+        return sorted(found, key=lambda one: (marks.seconds(one.get("creationTimestamp")) or 0, one["name"]))
+
+    def ensure_present(
+        self, wanted: Wanted, wait: bool = True, check_mode: bool = False, may_shrink: bool = False
+    ) -> bool:
+        """A cluster's group may not shrink here: its slots say which machines go."""
         seen = self.look()
-        if len(seen.machines) > wanted.size or (seen.promised > wanted.size and self.look().promised > wanted.size):
+        if seen.promised > wanted.size:  # a request that was granted just then counts twice
+            seen = self.look()
+        if seen.promised > wanted.size and not may_shrink:
             raise InputError(
                 f"The group {self.name} has {seen.promised} machines, running or queued, which is more than the "
                 f"{wanted.size} asked for. None was deleted. Ask for that many, or delete the group first."
             )
         stale = self._is_stale(seen, wanted)
-        changed = stale or not seen.template or not seen.group or seen.promised < wanted.size
+        changed = stale or not seen.template or not seen.group or seen.promised != wanted.size
         if check_mode:
             return changed
         if stale:
             self._delete()
             seen = Snapshot()
         self._create(seen, wanted)
+        if seen.promised > wanted.size:
+            seen = self._shrink(seen, wanted.size, wait)
         while seen.promised < wanted.size:
             before = len(seen.requests)
             self._request(seen, wanted)
@@ -152,6 +164,22 @@ class Group:
         body = {"instances": instances, "skipInstancesOnValidationError": True}
         with suppress(NotFoundError):
             self._api.change(f"{_GROUPS}.deleteInstances", "the group to let go of machines", **self._group, body=body)
+
+    def _shrink(self, seen: Snapshot, size: int, wait: bool) -> Snapshot:
+        """Requests go before machines, and the newest first. GCP cancels only whole ones, so this may leave too few."""
+        for request in sorted(seen.queued, key=_number, reverse=True):
+            if seen.promised > size:
+                self._cancel(request["name"])
+                seen = self.look()
+        running_first = sorted(self.oldest_first(seen.machines), key=lambda one: one["status"] != "RUNNING")
+        if leaving := [instance["name"] for instance in running_first[size:]]:
+            self.delete_members(leaving)
+
+            def are_gone() -> bool:
+                return not (self.oldest_first(leaving) if wait else {*leaving} & {*self.look().machines})
+
+            wait_for(are_gone, f"{len(leaving)} machine(s) to be deleted", OPERATION_TIMEOUT, self._api.say)
+        return self.look()
 
     def _find_group(self) -> Json | None:
         return self._api.find(f"{_GROUPS}.get", **self._group)

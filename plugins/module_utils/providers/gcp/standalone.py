@@ -9,12 +9,11 @@ from typing import Any
 from ...cluster.provider import Context
 from ...errors import InputError
 from ...task.model import Accelerator
-from . import hardware, marks, properties, settings, startup
+from . import auth_kinds, hardware, marks, properties, settings, startup
 from .api import Api
 from .credentials import SCOPE
 from .failures import Json
 from .mig import Group, Snapshot, Wanted
-from .vms import Vms
 
 _LONGEST_NAME = 54  # leaves room for what is added to name the machines and the requests
 _ZONE = re.compile(r"[a-z]+(-[a-z]+)+[0-9]+-[a-z0-9]+")
@@ -28,12 +27,12 @@ def run(context: Context, options: Mapping[str, Any], check_mode: bool) -> Json:
         raise InputError(f"name: {name!r} can't name a group. Use up to {_LONGEST_NAME} of a-z, 0-9 and inner hyphens.")
     if not _ZONE.fullmatch(zone):
         raise InputError(f"zone: {zone!r} is not a zone. Give one such as us-central1-a.")
-    api = Api(context)
+    api = Api(auth_kinds.signed_in(context, options))
     group = Group(api, zone, name)
     wanted = _wanted(api, options) if options["state"] == "present" else None
     before = group.look()
     if wanted:
-        changed = group.ensure_present(wanted, options["wait"], check_mode)
+        changed = group.ensure_present(wanted, options["wait"], check_mode, may_shrink=True)
         warnings = ["A managed instance group uses no reservation, so that option is ignored."]
         warnings = warnings if options.get("reservation") else []
     else:
@@ -45,7 +44,7 @@ def run(context: Context, options: Mapping[str, Any], check_mode: bool) -> Json:
         "warnings": warnings,
         "diff": {"before": _summary(before), "after": promise or _summary(Snapshot())},
         "template": group.template_name if after.template else None,
-        "machines": [_machine(instance) for instance in Vms(api).read(zone, after.machines)],
+        "machines": [_machine(instance) for instance in group.oldest_first(after.machines)],
         "queued": [{"name": request["name"], "size": request.get("resizeBy", 0)} for request in after.queued],
     }
 
