@@ -8,8 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import files
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.nodes import open_nodes
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import files
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.nodes import open_nodes
 
 from tests.integration.files.conftest import Cluster
 from tests.support.isolation import isolate
@@ -32,16 +32,15 @@ def measure(folder, bed, count, round_trip):
     (workdir / ".gitignore").write_text("".join(f"*.kind{number}\n" for number in range(100)))
     cluster = Cluster(folder, bed, [bed.boot(delay_ms=round_trip)])
     cluster.launch({"run": "true"})
-    with open_nodes(cluster.last, cluster.last.journal.machines) as nodes:
+    with open_nodes(cluster.last.env, cluster.nodes) as nodes:
         *ssh, _end_of_options, host = nodes[0].channel.prefix
     rsync = ["rsync", "-az", "--filter=:- .gitignore", "-e", shlex.join(ssh), f"{workdir}/", f"{host}:peer"]
     print(f"{count} files, {count * FILE_BYTES / 2**20:.0f} MiB, {round_trip} ms a round trip")
     for case in ("first time", "nothing new", "one file edited"):
         if case == "one file edited":
             (workdir / "0/0.bin").write_text("edited")
-        run = cluster.run("exec", workdir=str(workdir))
-        run.journal = cluster.last.journal
-        ours = seconds(lambda run=run: files.send(run, workdir_only=True))
+        call = cluster.caller(workdir=str(workdir))
+        ours = seconds(lambda call=call: call(files.send, cluster.nodes, workdir_only=True))
         peer = seconds(lambda: subprocess.run(rsync, check=True))
         print(f"{case:16} Skylaunch {ours:6.2f} s   rsync -az {peer:6.2f} s")
     cluster.down()

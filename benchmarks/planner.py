@@ -29,7 +29,7 @@ class Usage(NamedTuple):
 
 def plan_once(folder, resources, whole):
     """What `launch --check` does between reading the task and printing the table."""
-    from ansible_collections.skylaunch.cluster.plugins.module_utils.control.journal import SAVED_CHOICES
+    from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import KEPT_CHOICES
     from ansible_collections.skylaunch.cluster.plugins.module_utils.plan import catalog, matching, optimizer, table
     from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Capabilities
     from ansible_collections.skylaunch.cluster.plugins.module_utils.task.reader import read_mapping
@@ -37,7 +37,7 @@ def plan_once(folder, resources, whole):
     task = read_mapping({"resources": resources}, "the task").tasks[0]
     sources = {name: catalog.load(name, folder, folder) for name in PROVIDERS}
     capabilities = dict.fromkeys(PROVIDERS, Capabilities())
-    needed = {} if whole else dict.fromkeys(PROVIDERS, SAVED_CHOICES + 1)
+    needed = {} if whole else dict.fromkeys(PROVIDERS, KEPT_CHOICES + 1)
     ranked = matching.rank(task, sources, capabilities, needed=needed)
     choices = optimizer.optimize([task], [ranked]).choices[0]
     print(table.plan_table(choices, capabilities), json.dumps(table.considered(choices)))

@@ -1,2 +1,25 @@
 ---
 requires_ansible: ">=2.19.0"
+action_groups:
+  sky:
+    - sky_autostop
+    - sky_cancel
+    - sky_cluster_info
+    - sky_download
+    - sky_files
+    - sky_gpu_info
+    - sky_instances
+    - sky_job
+    - sky_job_info
+    - sky_logs
+    - sky_managed_cancel
+    - sky_managed_job
+    - sky_managed_job_info
+    - sky_managed_logs
+    - sky_network
+    - sky_packages
+    - sky_plan
+    - sky_pool
+    - sky_provider_info
+    - sky_reap
+    - sky_runtime

@@ -10,10 +10,13 @@
           vars: {request_verb: exec}
         - name: Plan
           ansible.builtin.import_role: {name: skylaunch.cluster.plan, rolespec_validate: false}
+          vars: {plan_sky_purpose: "exec"}
         - name: Files
           ansible.builtin.import_role: {name: skylaunch.cluster.files, tasks_from: workdir, rolespec_validate: false}
+          vars: {files_sky_nodes: "{{ plan_sky_result.nodes }}"}
         - name: Job
           ansible.builtin.import_role: {name: skylaunch.cluster.job, tasks_from: exec, rolespec_validate: false}
+          vars: {job_sky_nodes: "{{ files_sky_result.nodes }}"}
       always:
         - name: Finish
           block:

@@ -1,21 +1,4 @@
 ---
-- name: Bring the cluster up
-  ansible.builtin.import_playbook: plays/bring_up.yml
+- name: Start  # noqa: fqcn[action-core]  AWX would not list this file with the full name
+  import_playbook: plays/launch.yml
   vars: {__sky_verb: start}
-
-- name: Confirm the start
-  hosts: localhost
-  gather_facts: false
-  tasks:
-    - name: Confirm the start
-      block:
-        - name: Job
-          ansible.builtin.import_role: {name: skylaunch.cluster.job, rolespec_validate: false}
-      always:
-        - name: Finish
-          block:
-            - name: Finish
-              ansible.builtin.import_role: {name: skylaunch.cluster.teardown, tasks_from: finish, rolespec_validate: false}
-          always:
-            - name: Report
-              ansible.builtin.import_role: {name: skylaunch.cluster.report, rolespec_validate: false}

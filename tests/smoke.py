@@ -12,8 +12,8 @@ import tempfile
 import uuid
 from pathlib import Path
 
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.run import Run
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.environment import Environment
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
 
 from tests.support.ansible import BIN
 
@@ -35,9 +35,9 @@ def main(provider, *options):
         assert playbook("launch", run="uname -a", cpus="2+", max_hours=1)["job"]["status"] == "SUCCEEDED"
     finally:
         playbook("down")
-    run = Run(Request(given, os.environ))
-    account = run.provider(run.request.named_providers[0])
-    assert account.machines(run.key) + account.leftovers(run.key) == []
+    env = Environment.of(Request(given, os.environ))
+    account = env.provider(env.named[0])
+    assert account.machines(env.key) + account.leftovers(env.key) == []
     print(f"{provider} ran a job, and nothing is left.")
 
 

@@ -4,19 +4,28 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.control import files
-from ..module_utils.control.run import Run
-from ..plugin_utils.verb import CLUSTER_OPTIONS, TASK_OPTIONS, VerbAction, options_from_variables
+from ..module_utils.engine import files, locate
+from ..module_utils.engine.environment import Environment
+from ..module_utils.engine.model import Nodes
+from ..module_utils.engine.request import Request
+from ..plugin_utils.options import (
+    CLUSTER_OPTIONS,
+    TASK_OPTIONS,
+    options_from_variables,
+)
+from ..plugin_utils.step import StepAction
 
 
-class ActionModule(VerbAction):
+class ActionModule(StepAction):
     argument_spec = options_from_variables(
-        *CLUSTER_OPTIONS, *TASK_OPTIONS, workdir_only={"type": "bool", "default": False}
+        *CLUSTER_OPTIONS, *TASK_OPTIONS, workdir_only={"type": "bool", "default": False}, nodes={"type": "dict"}
     )
     stage = "files"
     if_interrupted = ""
 
-    def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        if run.check_mode and run.journal.verb == "launch":
-            return {}
-        return {"changed": files.send(run, options["workdir_only"])}
+    def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
+        nodes = self.passed_nodes() or Nodes(locate.find(env, request))
+        if self.only_foresees(nodes.cluster):
+            return self.returning(nodes, changed=False)
+        sent = files.send(env, request, nodes, options["workdir_only"])
+        return self.returning(sent, sent.changed)

@@ -1,36 +1,38 @@
-"""Ends a launch, whatever its outcome."""
+"""Lets the idle rule go, and deletes a cluster that a launch is done with."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.control import ending, spelling
-from ..module_utils.control.journal import Journal
-from ..module_utils.control.request import Request
-from ..module_utils.control.run import Run
-from ..plugin_utils.verb import VerbAction, options_from_variables, run_folder
+from ..module_utils.engine import finishing, spelling
+from ..module_utils.engine.environment import Environment
+from ..module_utils.engine.request import Request
+from ..plugin_utils.options import (
+    options_from_variables,
+)
+from ..plugin_utils.step import StepAction
+from ..plugin_utils.store import Store
 
 
-class ActionModule(VerbAction):
+class ActionModule(StepAction):
     argument_spec = options_from_variables()
     stage = "teardown"
-    if_interrupted = ""
 
     def act(self, options: dict[str, Any]) -> dict[str, Any]:
         # With no cluster in hand there is nothing to do, and bad variables need not be reported twice.
-        has_cluster = any(Journal.load(path).machines for path in run_folder().glob("journal-*"))
-        return super().act(options) if has_cluster else {}
+        self.store = Store.load()
+        return super().act(options) if any(entry.progress for entry in self.store.entries.values()) else {}
 
-    def request_from(self, given: dict[str, Any]) -> Request:
+    def request_from(self, given: dict[str, Any], resources: dict[str, Any]) -> Request:
         """It has no options, so where a module's option named the cluster, the latest one is meant."""
-        request, latest = super().request_from(given), self.journal.cluster
-        if latest and not self.named(request) & {"cluster", "task"}:
-            request.cluster = latest
+        request, latest = super().request_from(given, resources), self.progress.cluster
+        if latest and latest.id != request.cluster and not self.named(request) & {"cluster", "task"}:
+            return request.with_variables(cluster=latest.id.name, owner=latest.id.owner)
         return request
 
     def slips(self, request: Request) -> list[spelling.Slip]:
         """None may keep a cluster billing."""
         return []
 
-    def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        return {"changed": ending.finish_launch(run)}
+    def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
+        return {"changed": finishing.finish(env, request, self.progress, self.store.entry.failed)}

@@ -1,17 +1,25 @@
-"""Runs a task's job on a cluster that is up."""
+"""Runs a task's job on a cluster."""
 
 from __future__ import annotations
 
-import uuid
+import time
 from typing import Any
 
-from ..module_utils.control import jobs, locate, namesakes, remembered
-from ..module_utils.control.interruption import JOB_GOES_ON
-from ..module_utils.control.run import Run
-from ..plugin_utils.verb import CLUSTER_OPTIONS, TASK_OPTIONS, VerbAction, node_failures, options_from_variables
+from ..module_utils.engine import jobs, locate, planning, remembered
+from ..module_utils.engine.environment import Environment
+from ..module_utils.engine.model import Nodes
+from ..module_utils.engine.request import Request
+from ..module_utils.errors import SkyError
+from ..plugin_utils.job_step import RETURN_OUTPUT, FollowingAction
+from ..plugin_utils.options import (
+    CLUSTER_OPTIONS,
+    TASK_OPTIONS,
+    options_from_variables,
+)
+from ..plugin_utils.store import node_failures
 
 
-class ActionModule(VerbAction):
+class ActionModule(FollowingAction):
     argument_spec = options_from_variables(
         *CLUSTER_OPTIONS,
         *TASK_OPTIONS,
@@ -20,26 +28,27 @@ class ActionModule(VerbAction):
         "log_limit",
         "log_bucket",
         setup={"type": "bool", "default": False},
+        nodes={"type": "dict"},
+        **RETURN_OUTPUT,
     )
     stage = "job"
-    shows = ("job",)
-    if_interrupted = JOB_GOES_ON
 
-    def _given(self, options: dict[str, Any]) -> dict[str, Any]:
-        return super()._given({**options, "setup": None})  # this option does not stand in for `sky_setup`
+    def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
+        nodes = self.passed_nodes() or planning.plan_job(env, request, workdir_only=False)
+        self._raise_node_failures(env, nodes)
+        if nodes.cluster.choice and not env.check_mode:
+            remembered.end_building(env.home, env.key)
+        self.store.entry.result.pop("job", None)  # each task, and each item of a loop, is a job of its own
+        job = jobs.run_job(env, request, nodes, options["setup"])
+        if not env.check_mode:  # another controller may have finished the cluster
+            remembered.end_building(env.home, env.key)
+        return {"changed": job.changed}
 
-    def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        jobs.raise_node_failures(run, node_failures())
-        if run.journal.verb is None:
-            jobs.plan_exec(run)
-            namesakes.review_reuse(run.request, run.journal.machines, run.warn)
-            if run.request.get("down"):
-                locate.require_named(run)
-        if run.journal.verb in ("launch", "start") and not run.check_mode:
-            remembered.end_building(run.request.home, run.key)
-        # Each task, and each item of a loop, is a job of its own.
-        run.journal.result.get("job", {}).clear()
-        changed = jobs.run_job(run, options["setup"], uuid.uuid4().hex)
-        if not run.check_mode:  # another controller may have finished the cluster
-            remembered.end_building(run.request.home, run.key)
-        return {"changed": changed}
+    def _raise_node_failures(self, env: Environment, nodes: Nodes) -> None:
+        """What went wrong in the nodes' own play ends the launch before its job."""
+        entry = self.store.entry
+        if entry.handed_over_at:
+            entry.add_time("ray", time.time() - entry.handed_over_at)
+            entry.handed_over_at = None
+        if failures := node_failures():
+            raise SkyError("\n".join([*locate.losses(env, nodes.cluster.place), *failures]))

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.control import jobs
-from ..module_utils.control.interruption import JOB_GOES_ON
-from ..module_utils.control.run import Run
-from ..plugin_utils.verb import CLUSTER_OPTIONS, VerbAction, options_from_variables
+from ..module_utils.engine import jobs, locate
+from ..module_utils.engine.environment import Environment
+from ..module_utils.engine.request import Request
+from ..plugin_utils.job_step import RETURN_OUTPUT, FollowingAction
+from ..plugin_utils.options import (
+    CLUSTER_OPTIONS,
+    options_from_variables,
+)
 
 
-class ActionModule(VerbAction):
-    argument_spec = options_from_variables(*CLUSTER_OPTIONS, "job", "follow", "tail", "log_limit")
-    shows = ("job",)
-    if_interrupted = JOB_GOES_ON
+class ActionModule(FollowingAction):
+    argument_spec = options_from_variables(*CLUSTER_OPTIONS, "job", "follow", "tail", "log_limit", **RETURN_OUTPUT)
 
-    def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        jobs.show_log(run)
+    def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
+        jobs.show_log(env, request, locate.find(env, request))
         return {}

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.control.interruption import MANAGED
-from ..module_utils.control.run import Run
+from ..module_utils.engine.environment import Environment
+from ..module_utils.engine.interruption import MANAGED
+from ..module_utils.engine.request import Request
 from ..module_utils.managed import job_verbs
-from ..plugin_utils.verb import CLUSTER_OPTIONS, PLAN_OPTIONS, TASK_OPTIONS, VerbAction, options_from_variables
+from ..plugin_utils.options import CLUSTER_OPTIONS, PLAN_OPTIONS, TASK_OPTIONS, options_from_variables
+from ..plugin_utils.step import StepAction
 
 
-class ActionModule(VerbAction):
+class ActionModule(StepAction):
     argument_spec = options_from_variables(
         *CLUSTER_OPTIONS,
         "controller",
@@ -27,6 +29,6 @@ class ActionModule(VerbAction):
     shows = ("job", "jobs", "plan")
     if_interrupted = MANAGED
 
-    def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        job_verbs.launch(run)
+    def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
+        job_verbs.launch(env, request)
         return {"changed": True}

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.control.interruption import MANAGED
-from ..module_utils.control.run import Run
+from ..module_utils.engine.environment import Environment
+from ..module_utils.engine.interruption import MANAGED
+from ..module_utils.engine.request import Request
 from ..module_utils.managed import job_verbs
-from ..plugin_utils.verb import CLUSTER_OPTIONS, VerbAction, options_from_variables
+from ..plugin_utils.options import CLUSTER_OPTIONS, options_from_variables
+from ..plugin_utils.step import StepAction
 
 
-class ActionModule(VerbAction):
+class ActionModule(StepAction):
     argument_spec = options_from_variables(*CLUSTER_OPTIONS, "controller", "job", "follow", "tail", "log_limit")
     shows = ("job",)
     if_interrupted = MANAGED
 
-    def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        job_verbs.logs(run)
+    def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
+        job_verbs.logs(env, request)
         return {}

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from ..module_utils.cluster.identity import short_hash
 from ..plugin_utils.action import SkyAction
-from ..plugin_utils.verb import run_folder
+from ..plugin_utils.store import run_folder
 
 
 class ActionModule(SkyAction):

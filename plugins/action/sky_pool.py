@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.control.interruption import MANAGED
-from ..module_utils.control.run import Run
+from ..module_utils.engine.environment import Environment
+from ..module_utils.engine.interruption import MANAGED
+from ..module_utils.engine.request import Request
 from ..module_utils.managed import pool_verbs
-from ..plugin_utils.verb import CLUSTER_OPTIONS, PLAN_OPTIONS, TASK_OPTIONS, VerbAction, options_from_variables
+from ..plugin_utils.options import CLUSTER_OPTIONS, PLAN_OPTIONS, TASK_OPTIONS, options_from_variables
+from ..plugin_utils.step import StepAction
 
 
-class ActionModule(VerbAction):
+class ActionModule(StepAction):
     argument_spec = options_from_variables(
         *CLUSTER_OPTIONS,
         "controller",
@@ -28,5 +30,9 @@ class ActionModule(VerbAction):
     def ends_things(self, options: dict[str, Any]) -> bool:
         return options["state"] == "absent"
 
-    def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        return {"changed": pool_verbs.apply(run) if options["state"] == "present" else pool_verbs.down(run)}
+    def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
+        return {
+            "changed": pool_verbs.apply(env, request)
+            if options["state"] == "present"
+            else pool_verbs.down(env, request)
+        }

@@ -8,12 +8,13 @@ from typing import Any
 from ansible import context
 from ansible.utils.vars import load_extra_vars
 
-from ..module_utils.control import spelling, variables
-from ..module_utils.control.journal import Journal
-from ..module_utils.control.request import Request
-from ..module_utils.control.run import Run
+from ..module_utils.engine import spelling, variables
+from ..module_utils.engine.environment import Environment
+from ..module_utils.engine.request import Request
 from ..plugin_utils import limit
-from ..plugin_utils.verb import VerbAction, options_from_variables, run_folder
+from ..plugin_utils.options import options_from_variables
+from ..plugin_utils.step import StepAction
+from ..plugin_utils.store import Store
 
 _COLLECTION = Path(__file__).resolve().parents[2]
 _ENDING_VERBS = ("down", "stop", "cancel", "autostop")
@@ -29,13 +30,12 @@ def _only_our_playbooks_run() -> bool:
     return all(map(is_ours, context.CLIARGS.get("args") or ()))
 
 
-class ActionModule(VerbAction):
+class ActionModule(StepAction):
     argument_spec = options_from_variables(verb={"type": "str", "required": True})
 
-    def open_journal(self, options: dict[str, Any]) -> Journal:
-        for path in run_folder().iterdir():
-            path.unlink()
-        return Journal(verb=str(options["verb"]))
+    def open_store(self, options: dict[str, Any]) -> Store:
+        Store.clear()
+        return Store(str(options["verb"]))
 
     def ends_things(self, options: dict[str, Any]) -> bool:
         return options["verb"] in _ENDING_VERBS
@@ -48,6 +48,6 @@ class ActionModule(VerbAction):
         misspelt = spelling.misspelt(self.variables, self.variable, variables.READERS, named)
         return misspelt + spelling.unprefixed(extra_names, named, are_all_for_us)
 
-    def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        limit.require_controller(self.variables["groups"], run.journal.verb)
-        return {"cluster": run.request.cluster.name, "owner": run.request.owner}
+    def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
+        limit.require_controller(self.variables["groups"], options["verb"])
+        return {"cluster": request.cluster.name, "owner": request.owner}

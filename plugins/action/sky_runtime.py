@@ -1,41 +1,53 @@
-"""Sets up every node of a cluster at once."""
+"""Sets up every node of a cluster, and describes them as inventory hosts."""
 
 from __future__ import annotations
 
+import time
 from typing import Any
 
-from ..module_utils.control import preparation
-from ..module_utils.control.interruption import HALF_BUILT
-from ..module_utils.control.run import Run
+from ..module_utils.engine import hosts, locate, preparation
+from ..module_utils.engine.environment import Environment
+from ..module_utils.engine.interruption import HALF_BUILT
+from ..module_utils.engine.model import Nodes
+from ..module_utils.engine.request import Request
 from ..plugin_utils import user_roles
-from ..plugin_utils.verb import CLUSTER_OPTIONS, TASK_OPTIONS, VerbAction, options_from_variables
+from ..plugin_utils.options import (
+    CLUSTER_OPTIONS,
+    SITE_OPTIONS,
+    TASK_OPTIONS,
+    options_from_variables,
+)
+from ..plugin_utils.step import StepAction
 
 
-class ActionModule(VerbAction):
+class ActionModule(StepAction):
     argument_spec = options_from_variables(
         *CLUSTER_OPTIONS,
         *TASK_OPTIONS,
+        *SITE_OPTIONS,
         "idle_minutes",
         "down",
-        "apt_mirrors",
         "package_index",
-        "proxy",
         "wheel_dir",
         "python_mirror",
         "conda_installer",
         "ray_options",
+        machines={"type": "dict"},
+        nodes={"type": "dict"},
     )
     stage = "runtime"
     if_interrupted = HALF_BUILT
 
-    def step(self, run: Run, options: dict[str, Any]) -> dict[str, Any]:
-        if run.check_mode and run.journal.verb:  # a playbook's check is its plan, and logs in nowhere
-            return {"hosts": [], "pending": [], "user_roles": []}
-        prepared = preparation.prepare(run)
-        roles = [user_roles.resolve(role) for role in run.request.get("roles", ())]
-        return {
-            "changed": bool(run.differences),
-            "hosts": prepared.hosts,
-            "pending": prepared.pending,
-            "user_roles": roles,
-        }
+    def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
+        nodes = self.passed_nodes() or Nodes(locate.find(env, request))
+        if self.only_foresees(nodes.cluster):
+            return self.returning(nodes, not nodes.cluster.machines) | {"hosts": [], "pending": [], "user_roles": []}
+        roles = [user_roles.resolve(role) for role in request.get("roles", ())]
+        nodes = preparation.ensure_runtime(env, request, nodes)
+        described = hosts.describe_hosts(env, nodes)
+        busy = [
+            host for host in described if roles or host["sky_node"]["start_ray"] or host["sky_node"]["start_skylet"]
+        ]
+        self.store.entry.handed_over_at = time.time() if busy else None
+        pending = [host["name"] for host in busy]
+        return self.returning(nodes, nodes.changed) | {"hosts": described, "pending": pending, "user_roles": roles}

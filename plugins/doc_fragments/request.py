@@ -24,14 +24,14 @@ options:
     description:
     - The cluster's name. By default the task's name, else the stem of its file, else V(sky). An empty one is an error.
     - When it is not given, the variable C(sky_cluster) is used.
-    type: raw
+    type: str
     aliases:
     - name
   owner:
     description:
     - Whose cluster it is. By default C(awx_user_name), else the login name.
     - When it is not given, the variable C(sky_owner) is used.
-    type: raw
+    type: str
   task:
     description:
     - A task file's path, relative to where the command was typed; or the task as a mapping or YAML text.
@@ -42,22 +42,23 @@ options:
     - Where to run, such as V(local), V(inventory/GROUP), V(gcp), V(aws/us-east-1) or V(k8s/CONTEXT).
     - A cluster that is elsewhere is never stopped or deleted.
     - When it is not given, the variable C(sky_infra) is used.
-    type: raw
+    type: str
   providers:
     description:
     - The providers to use, as a list or with commas. By default those whose credentials are present.
     - When it is not given, the variable C(sky_providers) is used.
-    type: raw
+    type: list
+    elements: str
   config:
     description:
     - Provider settings, in the shape of a task's C(config) section.
     - When it is not given, the variable C(sky_config) is used.
-    type: raw
+    type: dict
   ssh_key:
     description:
     - The path of the private SSH key to log in with. By default one is made.
     - When it is not given, the variable C(sky_ssh_key) is used.
-    type: raw
+    type: path
 """
 
     TASK = r"""
@@ -66,7 +67,7 @@ options:
     description:
     - A command that replaces the task's C(run).
     - When it is not given, the variable C(sky_run) is used.
-    type: raw
+    type: str
   gpus:
     description:
     - Accelerators, such as V(A100:8).
@@ -76,42 +77,42 @@ options:
     description:
     - CPUs for each node, such as V(8) or V(8+).
     - When it is not given, the variable C(sky_cpus) is used.
-    type: raw
+    type: str
   memory:
     description:
     - Memory for each node in GiB, such as V(32), V(32+) or V(4x).
     - When it is not given, the variable C(sky_memory) is used.
-    type: raw
+    type: str
   num_nodes:
     description:
     - The number of nodes.
     - When it is not given, the variable C(sky_num_nodes) is used.
-    type: raw
+    type: int
   use_spot:
     description:
     - Whether to rent spot machines.
     - When it is not given, the variable C(sky_use_spot) is used.
-    type: raw
+    type: bool
   max_hourly_cost:
     description:
     - The most US dollars that all nodes together may cost for an hour.
     - When it is not given, the variable C(sky_max_hourly_cost) is used.
-    type: raw
+    type: float
   envs:
     description:
     - Environment variables for the job, as a mapping or YAML text.
     - When it is not given, the variable C(sky_envs) is used.
-    type: raw
+    type: dict
   secrets:
     description:
     - Secret environment variables. One with no value is taken from the controller's environment.
     - When it is not given, the variable C(sky_secrets) is used.
-    type: raw
+    type: dict
   env_file:
     description:
     - A dotenv file with values for the job's variables and secrets.
     - When it is not given, the variable C(sky_env_file) is used.
-    type: raw
+    type: path
   workdir:
     description:
     - A local folder that replaces the task's workdir.
@@ -121,12 +122,12 @@ options:
     description:
     - A git repository that replaces the task's workdir.
     - When it is not given, the variable C(sky_git_url) is used.
-    type: raw
+    type: str
   git_ref:
     description:
     - The branch, tag or commit of a git workdir.
     - When it is not given, the variable C(sky_git_ref) is used.
-    type: raw
+    type: str
 """
 
     ALL = r"""
@@ -135,7 +136,7 @@ options:
     description:
     - Whether all jobs are meant.
     - When it is not given, the variable C(sky_all) is used.
-    type: raw
+    type: bool
 """
 
     CATALOG_DIR = r"""
@@ -144,7 +145,7 @@ options:
     description:
     - A folder of price files to use, laid out as C(PROVIDER/vms.csv).
     - When it is not given, the variable C(sky_catalog_dir) is used.
-    type: raw
+    type: path
 """
 
     CATALOG_MIRROR = r"""
@@ -153,7 +154,7 @@ options:
     description:
     - The URL to download price files from.
     - When it is not given, the variable C(sky_catalog_mirror) is used.
-    type: raw
+    type: str
 """
 
     CONTROLLER = r"""
@@ -162,7 +163,7 @@ options:
     description:
     - Where the jobs controller is, or is to be made, in the form of O(infra). By default where the job first runs.
     - When it is not given, the variable C(sky_controller) is used.
-    type: raw
+    type: str
 """
 
     DETACH = r"""
@@ -171,7 +172,7 @@ options:
     description:
     - Whether to return once the job is queued.
     - When it is not given, the variable C(sky_detach) is used.
-    type: raw
+    type: bool
 """
 
     DOWN = r"""
@@ -180,7 +181,7 @@ options:
     description:
     - Whether to delete the cluster, rather than stop it, when its jobs have ended.
     - When it is not given, the variable C(sky_down) is used.
-    type: raw
+    type: bool
 """
 
     FOLLOW = r"""
@@ -189,7 +190,7 @@ options:
     description:
     - Whether to follow the log until the job ends. The default is V(true).
     - When it is not given, the variable C(sky_follow) is used.
-    type: raw
+    type: bool
 """
 
     FORWARD_CREDENTIALS = r"""
@@ -198,7 +199,7 @@ options:
     description:
     - Whether to copy your credentials for other providers to the jobs controller.
     - When it is not given, the variable C(sky_forward_credentials) is used.
-    type: raw
+    type: bool
 """
 
     IDLE_MINUTES = r"""
@@ -207,7 +208,7 @@ options:
     description:
     - How long the cluster may be idle before it stops. V(-1) turns the rule off.
     - When it is not given, the variable C(sky_idle_minutes) is used.
-    type: raw
+    type: int
 """
 
     JOB = r"""
@@ -216,7 +217,8 @@ options:
     description:
     - A job's id. By default the latest job.
     - When it is not given, the variable C(sky_job) is used.
-    type: raw
+    type: list
+    elements: int
 """
 
     LOG_LIMIT = r"""
@@ -225,7 +227,7 @@ options:
     description:
     - How many bytes of a job's output to show. The copy on the controller is always whole.
     - When it is not given, the variable C(sky_log_limit) is used.
-    type: raw
+    type: int
 """
 
     MAX_HOURS = r"""
@@ -234,7 +236,7 @@ options:
     description:
     - The hard lifetime in hours. V(-1) turns it off.
     - When it is not given, the variable C(sky_max_hours) is used.
-    type: raw
+    type: float
 """
 
     MINIMIZE = r"""
@@ -243,7 +245,7 @@ options:
     description:
     - V(cost), which is the default, or V(time).
     - When it is not given, the variable C(sky_minimize) is used.
-    type: raw
+    type: str
 """
 
     POOL = r"""
@@ -252,7 +254,7 @@ options:
     description:
     - A pool's name.
     - When it is not given, the variable C(sky_pool) is used.
-    type: raw
+    type: str
 """
 
     RETRY_FOR = r"""
@@ -261,7 +263,7 @@ options:
     description:
     - How long to go on trying when every place has failed, in minutes or as V(2h).
     - When it is not given, the variable C(sky_retry_for) is used.
-    type: raw
+    type: str
 """
 
     TAIL = r"""
@@ -270,5 +272,180 @@ options:
     description:
     - Begin with this many of the last lines.
     - When it is not given, the variable C(sky_tail) is used.
+    type: int
+"""
+
+    RESOURCES = r"""
+options:
+  cloud:
+    description:
+    - The provider. O(infra) says the same, and the region and the zone too.
+    - It takes the place of that key of the task's C(resources).
+    type: str
+    version_added: 0.2.0
+  region:
+    description:
+    - The region, with O(cloud).
+    - It takes the place of that key of the task's C(resources).
+    type: str
+    version_added: 0.2.0
+  zone:
+    description:
+    - The zone, with O(cloud).
+    - It takes the place of that key of the task's C(resources).
+    type: str
+    version_added: 0.2.0
+  instance_type:
+    description:
+    - The provider's name for the kind of machine.
+    - It takes the place of that key of the task's C(resources).
+    type: str
+    version_added: 0.2.0
+  disk_tier:
+    description:
+    - V(low), V(medium), V(high), V(ultra) or V(best).
+    - It takes the place of that key of the task's C(resources).
+    type: str
+    version_added: 0.2.0
+  network_tier:
+    description:
+    - V(standard) or V(best).
+    - It takes the place of that key of the task's C(resources).
+    type: str
+    version_added: 0.2.0
+  accelerators:
+    description:
+    - 'As O(gpus): a text such as V(A100:8), or a list or a mapping of alternatives.'
+    - It takes the place of that key of the task's C(resources).
     type: raw
+    version_added: 0.2.0
+  image_id:
+    description:
+    - The provider's image, V(docker:IMAGE), or a mapping from regions to images.
+    - It takes the place of that key of the task's C(resources).
+    type: raw
+    version_added: 0.2.0
+  autostop:
+    description:
+    - The idle rule, as minutes or a mapping.
+    - It takes the place of that key of the task's C(resources).
+    type: raw
+    version_added: 0.2.0
+  job_recovery:
+    description:
+    - How a managed job recovers, as a strategy's name or a mapping.
+    - It takes the place of that key of the task's C(resources).
+    type: raw
+    version_added: 0.2.0
+  labels:
+    description:
+    - Labels for the machines. Those that an earlier run set and this one leaves out are removed.
+    - It takes the place of that key of the task's C(resources).
+    type: dict
+    version_added: 0.2.0
+  accelerator_args:
+    description:
+    - Settings of a TPU.
+    - It takes the place of that key of the task's C(resources).
+    type: dict
+    version_added: 0.2.0
+  any_of:
+    description:
+    - Alternatives, each with keys of C(resources). The cheapest comes first.
+    - It takes the place of that key of the task's C(resources).
+    type: list
+    elements: dict
+    version_added: 0.2.0
+  ordered:
+    description:
+    - Alternatives, each with keys of C(resources), in the order of trial.
+    - It takes the place of that key of the task's C(resources).
+    type: list
+    elements: dict
+    version_added: 0.2.0
+  volumes:
+    description:
+    - Disks to attach.
+    - It takes the place of that key of the task's C(resources).
+    type: list
+    elements: dict
+    version_added: 0.2.0
+  disk_size:
+    description:
+    - The boot disk's size, in GiB or with a unit, as in V(500) or V(1TB).
+    - It takes the place of that key of the task's C(resources).
+    type: str
+    version_added: 0.2.0
+  ports:
+    description:
+    - TCP ports and ranges to open. M(skylaunch.cluster.sky_instances) closes the others, unless it is given a plan.
+    - It takes the place of that key of the task's C(resources).
+    type: list
+    elements: str
+    version_added: 0.2.0
+  priority:
+    description:
+    - A managed job's priority.
+    - It takes the place of that key of the task's C(resources).
+    type: int
+    version_added: 0.2.0
+"""
+
+    WATCHDOG_MINUTES = r"""
+options:
+  watchdog_minutes:
+    description:
+    - After how many minutes without a skylet or a run of this module a rented machine ends itself. By default 60. At
+      least 5, or V(-1) for never.
+    - When it is not given, the variable C(sky_watchdog_minutes) is used.
+    type: int
+"""
+
+    PLAN = r"""
+options:
+  plan:
+    description:
+    - 'What an earlier task returned as C(plan): M(skylaunch.cluster.sky_plan) or M(skylaunch.cluster.sky_network).'
+    - It names the cluster, and spares looking for it again.
+    type: dict
+    version_added: 0.2.0
+"""
+
+    MACHINES = r"""
+options:
+  machines:
+    description:
+    - 'What an earlier task returned as C(machines): M(skylaunch.cluster.sky_instances).'
+    - It names the cluster, and spares looking for it again.
+    type: dict
+    version_added: 0.2.0
+"""
+
+    NODES = r"""
+options:
+  nodes:
+    description:
+    - 'What an earlier task returned as C(nodes): M(skylaunch.cluster.sky_packages) or M(skylaunch.cluster.sky_runtime)
+      or M(skylaunch.cluster.sky_files), or M(skylaunch.cluster.sky_plan) for an C(exec).'
+    - It names the cluster, and spares looking for it again.
+    type: dict
+    version_added: 0.2.0
+"""
+
+    RETURN_OUTPUT = r"""
+options:
+  return_output:
+    description: Whether the result holds RV(stdout) and RV(stdout_lines). The output is printed either way.
+    type: bool
+    default: true
+    version_added: 0.2.0
+"""
+
+    APT_TIMEOUT = r"""
+options:
+  apt_timeout:
+    description:
+    - The seconds that apt may be silent before the next mirror is tried.
+    - When it is not given, the variable C(sky_apt_timeout) is used.
+    type: int
 """

@@ -128,20 +128,20 @@ class InventoryModule(BaseInventoryPlugin, Constructable):
             raise InputError(f"{name} is not an option.{advice}")
 
     def _find(self, earlier: dict[str, Any], masker: Masker) -> list[dict[str, Any]]:
-        from ..module_utils.control.request import Request
-        from ..module_utils.control.run import Run
-        from ..module_utils.control.running_hosts import running_hosts
+        from ..module_utils.engine.environment import Environment, Reporter
+        from ..module_utils.engine.request import Request
+        from ..module_utils.engine.running_hosts import running_hosts
         from ..plugin_utils.inventory_hosts import read_inventory
 
-        run = Run(
-            Request({name: plain(self.get_option(name)) or None for name in _REQUEST_OPTIONS}, os.environ),
+        request = Request({name: plain(self.get_option(name)) or None for name in _REQUEST_OPTIONS}, os.environ)
+        reporter = Reporter(
             say=lambda message: self.display.v(masker.mask(message)),
             warn=lambda message: self.display.warning(masker.mask(message)),
-            inventory=read_inventory(earlier, masker),
         )
+        env = Environment.of(request, reporter, inventory=read_inventory(earlier, masker))
         if (log_in := self.get_option("log_in")) is None:
             log_in = "INVENTORY_UPDATE_ID" not in os.environ
-        return running_hosts(run, plain(self.get_option("clusters")), plain(self.get_option("owners")), log_in)
+        return running_hosts(env, request, plain(self.get_option("clusters")), plain(self.get_option("owners")), log_in)
 
     def _add(self, name: str, groups: list[str], variables: dict[str, Any]) -> None:
         for group in groups:

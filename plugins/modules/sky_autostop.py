@@ -22,7 +22,7 @@ options:
     description:
     - What keeps a cluster from being idle, V(jobs_and_ssh), V(jobs) or V(none).
     - When it is not given, the variable C(sky_wait_for) is used.
-    type: raw
+    type: str
 """
 
 EXAMPLES = r"""

@@ -20,12 +20,13 @@ options:
     - Paths or patterns to copy, relative to the workdir, starting with C(~/), or absolute. By default the job's
       logs.
     - When it is not given, the variable C(sky_paths) is used.
-    type: raw
+    type: list
+    elements: str
   dest:
     description:
     - The folder on the controller to copy into. By default C(./sky_downloads/CLUSTER).
     - When it is not given, the variable C(sky_dest) is used.
-    type: raw
+    type: path
 """
 
 EXAMPLES = r"""

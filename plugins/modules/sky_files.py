@@ -14,6 +14,7 @@ description:
 author: The Skylaunch maintainers (@skylaunch)
 extends_documentation_fragment:
 - skylaunch.cluster.request
+- skylaunch.cluster.request.nodes
 - skylaunch.cluster.request.cluster
 - skylaunch.cluster.request.task
 options:
@@ -31,4 +32,9 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+nodes:
+  description: To pass on, unchanged, as the option C(nodes) of M(skylaunch.cluster.sky_job). C(cluster) and C(ids)
+    say what it is about.
+  returned: success
+  type: dict
 """

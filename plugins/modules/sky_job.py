@@ -13,6 +13,8 @@ description:
 author: The Skylaunch maintainers (@skylaunch)
 extends_documentation_fragment:
 - skylaunch.cluster.request
+- skylaunch.cluster.request.nodes
+- skylaunch.cluster.request.return_output
 - skylaunch.cluster.request.cluster
 - skylaunch.cluster.request.task
 - skylaunch.cluster.request.detach
@@ -29,7 +31,7 @@ options:
     description:
     - The URL of a bucket that gets the job's logs.
     - When it is not given, the variable C(sky_log_bucket) is used.
-    type: raw
+    type: str
 """
 
 EXAMPLES = r"""
@@ -50,4 +52,17 @@ job:
     exit_codes:
     - 0
     - 7
+stdout:
+  description: The job's output, up to O(log_limit) bytes.
+  returned: when the log was followed, with O(return_output)
+  type: str
+stdout_lines:
+  description: The same, line by line.
+  returned: with RV(stdout)
+  type: list
+  elements: str
+rc:
+  description: The exit status of the rank that failed first, or 0. It is 1 for a job that was cancelled or lost.
+  returned: when the job has ended
+  type: int
 """

@@ -12,6 +12,7 @@ description:
 author: The Skylaunch maintainers (@skylaunch)
 extends_documentation_fragment:
 - skylaunch.cluster.request
+- skylaunch.cluster.request.return_output
 - skylaunch.cluster.request.cluster
 - skylaunch.cluster.request.job
 - skylaunch.cluster.request.follow
@@ -37,4 +38,17 @@ job:
     exit_codes:
     - 0
     - 7
+stdout:
+  description: The job's output, up to O(log_limit) bytes.
+  returned: when the log was followed, with O(return_output)
+  type: str
+stdout_lines:
+  description: The same, line by line.
+  returned: with RV(stdout)
+  type: list
+  elements: str
+rc:
+  description: The exit status of the rank that failed first, or 0. It is 1 for a job that was cancelled or lost.
+  returned: when the job has ended
+  type: int
 """

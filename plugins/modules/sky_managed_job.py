@@ -32,12 +32,12 @@ options:
     description:
     - Jobs with a higher one start first. It replaces the task's.
     - When it is not given, the variable C(sky_priority) is used.
-    type: raw
+    type: int
   num_jobs:
     description:
     - How many copies of the job to submit.
     - When it is not given, the variable C(sky_num_jobs) is used.
-    type: raw
+    type: int
 """
 
 EXAMPLES = r"""

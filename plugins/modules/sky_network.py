@@ -14,6 +14,9 @@ description:
 author: The Skylaunch maintainers (@skylaunch)
 extends_documentation_fragment:
 - skylaunch.cluster.request
+- skylaunch.cluster.request.resources
+- skylaunch.cluster.request.watchdog_minutes
+- skylaunch.cluster.request.plan
 - skylaunch.cluster.request.cluster
 - skylaunch.cluster.request.task
 - skylaunch.cluster.request.minimize
@@ -22,6 +25,15 @@ extends_documentation_fragment:
 - skylaunch.cluster.request.max_hours
 - skylaunch.cluster.request.idle_minutes
 - skylaunch.cluster.request.down
+options:
+  state:
+    description: V(absent) removes what the cluster owns besides machines, and is refused while it has any.
+    type: str
+    choices:
+    - present
+    - absent
+    default: present
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -37,4 +49,9 @@ infra:
   returned: success
   type: str
   sample: aws/us-east-1/us-east-1a
+plan:
+  description: To pass on, unchanged, as the option C(plan) of M(skylaunch.cluster.sky_instances). C(cluster) and C(ids)
+    say what it is about.
+  returned: success
+  type: dict
 """

@@ -12,6 +12,8 @@ description:
 author: The Skylaunch maintainers (@skylaunch)
 extends_documentation_fragment:
 - skylaunch.cluster.request
+- skylaunch.cluster.request.resources
+- skylaunch.cluster.request.watchdog_minutes
 - skylaunch.cluster.request.cluster
 - skylaunch.cluster.request.task
 - skylaunch.cluster.request.minimize
@@ -20,6 +22,18 @@ extends_documentation_fragment:
 - skylaunch.cluster.request.max_hours
 - skylaunch.cluster.request.idle_minutes
 - skylaunch.cluster.request.down
+options:
+  purpose:
+    description:
+    - V(launch) finds the cluster or the machines for it. V(start) takes a cluster as it was made. V(exec) checks that
+      a cluster is up and can take the job.
+    - By default the playbook that M(skylaunch.cluster.sky_request) named, else V(launch).
+    type: str
+    choices:
+    - launch
+    - start
+    - exec
+    version_added: 0.2.0
 """
 
 EXAMPLES = r"""
@@ -44,4 +58,10 @@ cluster:
     status: UP
     infra: local
     hourly_cost: 0.0
+nodes:
+  description: To pass on, unchanged, as the option C(nodes) of M(skylaunch.cluster.sky_files) or
+    M(skylaunch.cluster.sky_job).
+    C(cluster) and C(ids) say what it is about.
+  returned: for V(exec)
+  type: dict
 """

@@ -38,7 +38,7 @@ options:
     description:
     - The number of workers. It replaces the task's C(pool.workers).
     - When it is not given, the variable C(sky_workers) is used.
-    type: raw
+    type: int
 """
 
 EXAMPLES = r"""

@@ -21,12 +21,12 @@ options:
     description:
     - Also delete clusters that have been stopped for this long, in days or as V(12h).
     - When it is not given, the variable C(sky_stopped_age) is used.
-    type: raw
+    type: str
   timer_minutes:
     description:
     - Also have cron run the playbook C(reap) this often, from 1 to 60, with the same scope. V(-1) removes the timer.
     - When it is not given, the variable C(sky_timer_minutes) is used.
-    type: raw
+    type: int
 """
 
 EXAMPLES = r"""

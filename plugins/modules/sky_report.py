@@ -18,7 +18,7 @@ options:
     description:
     - A path to write the result to, as JSON.
     - When it is not given, the variable C(sky_result_file) is used.
-    type: raw
+    type: path
   publish:
     description:
     - Also publish the result as the statistic C(sky_result), as M(ansible.builtin.set_stats) does. AWX makes an

@@ -14,6 +14,9 @@ description:
 author: The Skylaunch maintainers (@skylaunch)
 extends_documentation_fragment:
 - skylaunch.cluster.request
+- skylaunch.cluster.request.machines
+- skylaunch.cluster.request.nodes
+- skylaunch.cluster.request.apt_timeout
 - skylaunch.cluster.request.cluster
 - skylaunch.cluster.request.task
 - skylaunch.cluster.request.idle_minutes
@@ -23,37 +26,39 @@ options:
     description:
     - The apt mirrors to try when a node's own fails.
     - When it is not given, the variable C(sky_apt_mirrors) is used.
-    type: raw
+    type: list
+    elements: str
   package_index:
     description:
     - The URL of the Python package index that nodes install the runtime from.
     - When it is not given, the variable C(sky_package_index) is used.
-    type: raw
+    type: str
   proxy:
     description:
     - The URL of an HTTP proxy for the nodes' downloads.
     - When it is not given, the variable C(sky_proxy) is used.
-    type: raw
+    type: str
   wheel_dir:
     description:
     - A folder of wheels, on the nodes, to install the runtime from.
     - When it is not given, the variable C(sky_wheel_dir) is used.
-    type: raw
+    type: path
   python_mirror:
     description:
     - Where uv downloads a Python for nodes that have none that is new enough.
     - When it is not given, the variable C(sky_python_mirror) is used.
-    type: raw
+    type: str
   conda_installer:
     description:
     - The URL, or the path on the nodes, of the Miniforge installer.
     - When it is not given, the variable C(sky_conda_installer) is used.
-    type: raw
+    type: str
   ray_options:
     description:
     - More options for C(ray start), as a list or text.
     - When it is not given, the variable C(sky_ray_options) is used.
-    type: raw
+    type: list
+    elements: str
 """
 
 EXAMPLES = r"""
@@ -78,4 +83,10 @@ user_roles:
   returned: success
   type: list
   elements: str
+nodes:
+  description: To pass on, unchanged, as the option C(nodes) of M(skylaunch.cluster.sky_files) or
+    M(skylaunch.cluster.sky_job).
+    C(cluster) and C(ids) say what it is about.
+  returned: success
+  type: dict
 """

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import io
 import multiprocessing
 import os
@@ -15,12 +14,13 @@ import traceback
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
+from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.module_utils.basic import missing_required_lib
 from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
-from ..module_utils.control.environment import TaskEnvironment
+from ..module_utils.engine.task_environment import TaskEnvironment
 from ..module_utils.errors import MissingSdkError, SkyError
 from ..module_utils.masking import Masker, credentials_in
 from . import interrupt
@@ -30,9 +30,8 @@ display = Display()
 # Ansible imports this file in the process that prints, and never flushes. Into a pipe, a job's lines would come late.
 if isinstance(sys.stdout, io.TextIOWrapper):
     sys.stdout.reconfigure(line_buffering=True)
-# Each task is a fork, whose collector would copy every page of this process that it searches.
-os.register_at_fork(after_in_child=gc.freeze)
 interrupt.listen()
+_STDOUT_IS_DATA = "json" in str(constants.DEFAULT_STDOUT_CALLBACK).rpartition(".")[2]
 
 
 class SkyAction(ActionBase):
@@ -51,7 +50,7 @@ class SkyAction(ActionBase):
         self.masker = Masker()
         super().run(tmp, task_vars)
         _end_with_ansible()
-        options = self.validate_argument_spec(self.argument_spec)[1]
+        options = self.checked_options()
         try:
             with self._task_environment():
                 return {"changed": False, **self.act(options)}
@@ -62,6 +61,9 @@ class SkyAction(ActionBase):
         except Exception as error:
             display.vvv(self.masker.mask(traceback.format_exc()))
             return self.failure(f"Skylaunch has a bug: {type(error).__name__}: {error}. Run with -vvv and report it.")
+
+    def checked_options(self) -> dict[str, Any]:
+        return self.validate_argument_spec(self.argument_spec)[1]
 
     @contextlib.contextmanager
     def _task_environment(self) -> Iterator[None]:
@@ -82,8 +84,9 @@ class SkyAction(ActionBase):
         return {"failed": True, "msg": self.masker.mask(message)}
 
     def say(self, message: str) -> None:
-        """Shown at once, even under no_log, so secrets are masked here."""
-        display.display(self.masker.mask(message))
+        """Shown at once. Where standard output is a callback's JSON, it goes to standard error."""
+        if not self._task.no_log:
+            display.display(self.masker.mask(message), stderr=_STDOUT_IS_DATA)
 
     def warn(self, message: str) -> None:
         display.warning(self.masker.mask(message))

@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, NoReturn
 from ansible import constants
 
 if TYPE_CHECKING:
-    from ..module_utils.control.interruption import Farewell
+    from ..module_utils.engine.interruption import Farewell
 
 _GRACE_SECONDS = 3.0
 _INTERRUPTED = 99  # Ansible's own status
@@ -48,7 +48,7 @@ def leave(subject: str, farewell: Farewell | None) -> None:
 def _last_words() -> str:
     import json
 
-    from ..module_utils.control.interruption import Farewell
+    from ..module_utils.engine.interruption import Farewell
 
     said = []
     for path in sorted(_folder().glob("[!.]*")):

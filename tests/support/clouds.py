@@ -3,13 +3,11 @@
 import contextlib
 from dataclasses import dataclass
 
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.run import Run
-
 from tests.fakes.aws.cloud import FakeAws
 from tests.fakes.gcp.cloud import FakeGcp
 from tests.support import price_lists
 from tests.support.ansible import Controller
+from tests.support.engine import Caller
 
 # Each place's hourly price; a spot machine costs a third of it.
 GCP_ZONES = {"us-central1-a": 0.10, "us-central1-b": 0.11, "us-east1-b": 0.12, "us-east1-c": 0.13}
@@ -26,13 +24,10 @@ class Clouds:
     def controller(self, name="controller", **more):
         return Controller(self.folder / name, {**self.gcp.environment, **self.aws.environment, **more}, self.variables)
 
-    def new_run(self, home="home", **given):
-        """For calling a verb in this process. It keeps its `warnings`."""
+    def caller(self, home="home", check_mode=False, **given):
+        """For calling the engine in this process."""
         environ = {**self.controller().env, "SKYLAUNCH_HOME": str(self.folder / home)}
-        run = Run(Request({"cpus": 2, "catalog_dir": self.variables["sky_catalog_dir"], **given}, environ))
-        run.warnings = []
-        run.warn = run.warnings.append
-        return run
+        return Caller({"cpus": 2, "catalog_dir": self.variables["sky_catalog_dir"], **given}, environ, check_mode)
 
 
 def _row(instance_type, region, zone, price):

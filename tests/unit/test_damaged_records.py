@@ -5,7 +5,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.identity
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.provider import Context
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.record import Record
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import ensure_absent
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.cache import ClusterCache
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.cache import ClusterCache
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.stages import write_private
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Place
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers import registry

@@ -6,5 +6,5 @@
   ansible.builtin.include_role:
     name: "{{ __sky_role }}"
     apply: {tags: always}
-  loop: "{{ hostvars.localhost.__runtime_nodes.user_roles }}"
+  loop: "{{ hostvars.localhost.runtime_sky_result.user_roles }}"
   loop_control: {loop_var: __sky_role}

@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
-import json
-import sqlite3
 import time
 from pathlib import Path
 from typing import Iterable
 
-from ..errors import SkyError
-from ..node import holds, skylet_service, stages
+from ..node import holds, job_records, skylet_service, stages
 from ..node.layout import HEARTBEAT_FILE, Layout
 from ..node.logins import logins
 from .reply import Reply
 
 _LOGIN_RECORDS = Path("/var/log/wtmp")  # written when a terminal's login begins or ends
-_UNFINISHED = "'INIT', 'PENDING', 'SETTING_UP', 'RUNNING'"
 
 
 def verdict(layout: Layout, reply: Reply, patience: float, check_mode: bool) -> str | None:
@@ -45,17 +40,9 @@ def _idle_verdict(layout: Layout) -> str | None:
 
 
 def _busy_at(layout: Layout) -> float:
-    path = layout.skylet / "jobs.db"
-    if not path.exists():
-        return 0
-    try:
-        with contextlib.closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
-            if database.execute(f"SELECT 1 FROM jobs WHERE status IN ({_UNFINISHED})").fetchone():
-                return time.time()
-            jobs = (json.loads(details) for (details,) in database.execute("SELECT details FROM jobs"))
-            return max((job["ended_at"] or job["submitted_at"] for job in jobs), default=0)
-    except sqlite3.Error as error:
-        raise SkyError(f"{path} can't be read: {error}.") from None
+    if job_records.unfinished(layout):
+        return time.time()
+    return max((job["ended_at"] or job["submitted_at"] for job in job_records.ended(layout)), default=0)
 
 
 def _looked_after_at(layout: Layout, check_mode: bool) -> float:

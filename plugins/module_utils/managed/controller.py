@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-from ..cluster.fleet import status_of
-from ..control import locate
-from ..control.journal import Journal
-from ..control.nodes import Node, open_nodes
-from ..control.planning import CONTROLLER_VERB
-from ..control.request import Request
-from ..control.run import Run
+from ..engine import locate
+from ..engine.environment import Environment, Reporter
+from ..engine.model import Cluster, Nodes, Plan, Progress
+from ..engine.nodes import Node, open_nodes
+from ..engine.request import Request
 from ..errors import InputError, SkyError
 from ..plan.offer import Place
 from ..providers import registry
@@ -29,95 +28,128 @@ SITE_VARIABLES = (
 )
 
 
-def _run_on(run: Run, name: str, verb: str = CONTROLLER_VERB, **more: Any) -> Run:
-    request = run.request
+@dataclass(frozen=True)
+class JobsController:
+    env: Environment
+    request: Request
+    cluster: Cluster  # without machines, it is yet to be launched
+
+    @property
+    def provider(self) -> str:
+        return self.cluster.place.provider if self.cluster.machines else self.request.named_providers[0]
+
+
+def _describe(env: Environment, request: Request, name: str, **more: Any) -> JobsController:
     given = {key: request.get(key) for key in (*SITE_VARIABLES, "providers", "catalog_dir", "ssh_key")}
     given |= {"cluster": name, "owner": request.owner, "idle_minutes": _IDLE_MINUTES, **more}
     given["config"] = {key: section for key, section in request.config.items() if key in registry.names()} or None
     if name == LOCAL_NAME:
         given["infra"] = "local"
-    return Run(
-        Request(given, request.environ, verb, request.awx), Journal(verb), False, run.say, run.warn, run.inventory
-    )
+    own = Request(given, request.environ, request.awx)
+    # Its cluster is no part of the result, or of the diff, of the work that it is given.
+    reporter = Reporter(env.reporter.say, env.reporter.warn)
+    return JobsController(Environment.of(own, reporter, inventory=env.inventory), own, Cluster(own.cluster))
 
 
-def _named(run: Run) -> str | None:
-    if (infra := run.request.get("controller")) is None:
+def _named(request: Request) -> str | None:
+    if (infra := request.get("controller")) is None:
         return None
     return LOCAL_NAME if parse_infra(infra, "sky_controller").provider == "local" else REMOTE_NAME
 
 
-def _look(run: Run, name: str) -> Run:
-    found = _run_on(run, name, infra=run.request.get("controller"))
-    locate.find(found, to_launch=name == LOCAL_NAME)
-    return found
+def _look(env: Environment, request: Request, name: str) -> JobsController:
+    found = _describe(env, request, name, infra=request.get("controller"))
+    return replace(found, cluster=locate.find(found.env, found.request, to_launch=name == LOCAL_NAME))
 
 
-def existing(run: Run) -> Run | None:
+def existing(env: Environment, request: Request) -> JobsController | None:
     """For questions. With two controllers, the user must say which."""
-    named = _named(run) or (LOCAL_NAME if run.request.named_providers == ["local"] else None)
-    found = []
+    named = _named(request) or (LOCAL_NAME if request.named_providers == ["local"] else None)
+    found: list[JobsController] = []
     for name in [named] if named else [LOCAL_NAME, REMOTE_NAME]:
         try:
-            found += [each for each in [_look(run, name)] if each.journal.machines]
+            found += [each for each in [_look(env, request, name)] if each.cluster.machines]
         except SkyError as error:
             if not found:
                 raise
-            run.warn(str(error))
+            env.warn(str(error))
     if len(found) > 1:
-        other = found[1].journal.machines[0].place.provider
         raise InputError(
-            f"{run.request.owner} has two jobs controllers. Say which, with sky_controller: local or {other}."
+            f"{request.owner} has two jobs controllers. Say which, with sky_controller: local or {found[1].provider}."
         )
     return found[0] if found else None
 
 
-def for_work_in(run: Run, place: Place) -> Run:
+def for_work_in(env: Environment, request: Request, place: Place) -> JobsController:
     """The controller for work that would start in `place`. Unless it exists, its machines are yet to be planned."""
     is_local = registry.about(place.provider).capabilities.only_when_named
-    found = _look(run, _named(run) or (LOCAL_NAME if is_local else REMOTE_NAME))
-    if found.journal.machines or found.request.cluster.name == LOCAL_NAME:
+    found = _look(env, request, _named(request) or (LOCAL_NAME if is_local else REMOTE_NAME))
+    if found.cluster.machines or found.cluster.id.name == LOCAL_NAME:
         return found
-    infra = run.request.get("controller") or str(Place(place.provider, place.region))
-    return _run_on(run, REMOTE_NAME, task={"resources": {"infra": infra, **_SIZE}})
-
-
-def provider_of(controller: Run) -> str:
-    machines = controller.journal.machines
-    return machines[0].place.provider if machines else controller.request.named_providers[0]
+    infra = request.get("controller") or str(Place(place.provider, place.region))
+    return _describe(env, request, REMOTE_NAME, task={"resources": {"infra": infra, **_SIZE}})
 
 
 @contextlib.contextmanager
-def open_controller(controller: Run) -> Iterator[Node]:
-    """Its head. One that has stopped itself is started, and stops again after a few idle minutes."""
-    if status_of(controller.journal.machines) != "UP":
-        from ..control import direct, ending, planning
+def launched(controller: JobsController, head_packages: Sequence[str]) -> Iterator[Nodes]:
+    """Launches the controller, or brings it up to date. The work that it is given takes over the launch's hold."""
+    from ..engine import planning
 
-        controller.say("Starting the jobs controller, which had stopped")
-        controller.request.verb = "start"
-        planning.plan_restart(controller)
-        direct.bring_up(controller)
-        ending.finish_launch(controller)
-    with open_nodes(controller, controller.journal.machines) as nodes:
+    if not controller.cluster.machines:
+        controller.env.say("Launching the jobs controller")
+    plan = replace(planning.plan(controller.env, controller.request), manages_clusters=True)
+    with _brought_up(controller, plan, head_packages, takes_work=True) as nodes:
+        yield nodes
+
+
+@contextlib.contextmanager
+def _brought_up(
+    controller: JobsController, plan: Plan, head_packages: Sequence[str] = (), takes_work: bool = False
+) -> Iterator[Nodes]:
+    from ..engine import finishing, launch
+
+    reported: list[object] = [plan.cluster]
+    env = replace(controller.env, reporter=replace(controller.env.reporter, note=reported.append))
+    failed = True
+    try:
+        yield launch.bring_up(env, controller.request, plan, head_packages)
+        failed = False
+    finally:
+        if failed or not takes_work:
+            finishing.finish(env, controller.request, Progress().after(reported), failed)
+
+
+@contextlib.contextmanager
+def open_controller(controller: JobsController) -> Iterator[Node]:
+    """Its head. One that has stopped itself is started, and stops again after a few idle minutes."""
+    known: Cluster | Nodes = controller.cluster
+    if controller.cluster.status != "UP":
+        from ..engine import planning
+
+        controller.env.say("Starting the jobs controller, which had stopped")
+        plan = planning.plan_restart(controller.env, controller.request, controller.cluster)
+        with _brought_up(controller, plan) as known:
+            pass
+    with open_nodes(controller.env, known) as nodes:
         nodes[0].reach(nodes[0].runtime_agent)
         yield nodes[0]
 
 
-def refuse_while_busy(run: Run) -> None:
+def refuse_while_busy(env: Environment, request: Request) -> None:
     """Ending a controller would leave its jobs' clusters with nobody to delete them."""
-    if run.request.cluster.name not in (LOCAL_NAME, REMOTE_NAME):
+    if request.cluster.name not in (LOCAL_NAME, REMOTE_NAME):
         return
     try:
-        if status_of(locate.find(run)) != "UP":
+        if (cluster := locate.find(env, request)).status != "UP":
             return
-        with open_controller(run) as head:
+        with open_controller(JobsController(env, request, cluster)) as head:
             live = [
                 f"job {job['id']} ({job['name']}, {job['status']})"
                 for job in head.runtime_agent.call("managed.listing", all_jobs=False)
             ]
             live += [f"pool {pool['name']}" for pool in head.runtime_agent.call("managed.pools")]
     except SkyError as error:
-        run.warn(f"Can't ask the jobs controller whether it has live jobs; status shows their clusters. {error}")
+        env.warn(f"Can't ask the jobs controller whether it has live jobs; status shows their clusters. {error}")
         return
     if live:
         raise InputError(

@@ -3,31 +3,32 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..control import direct, ending, files, planning
-from ..control.journal import Journal
-from ..control.market import Market
-from ..control.nodes import Node
-from ..control.run import Run
-from ..control.staying_awake import staying_awake
+from ..engine import files, planning
+from ..engine.describe import describe_cluster
+from ..engine.environment import Environment
+from ..engine.market import Market
+from ..engine.model import Cluster, Part, Plan
+from ..engine.nodes import Node, open_nodes
+from ..engine.request import Request
+from ..engine.sending.checks import commit_name
+from ..engine.staying_awake import staying_awake
 from ..errors import InputError
 from ..masking import Masker
 from ..node import pins
-from ..node.git_checkout import Commit
 from ..node.stages import digest_of
 from ..plan import optimizer, table
 from ..plan.choice import Choice
 from ..providers import registry
 from ..remote import transfer
 from ..remote.listing import list_folder
-from ..task.model import Task
+from ..task.model import GitWorkdir, Task
 from . import controller, submission
 
 _TASK_VARIABLES = (
@@ -37,29 +38,29 @@ _TASK_VARIABLES = (
 _SECRET_VARIABLES = ("config", *controller.SITE_VARIABLES)  # an index's URL may hold a password
 
 
-@dataclass
+@dataclass(frozen=True)
 class Parcel:
     """What is sent for one submission."""
 
-    run: Run
-    controller: Run
-    providers: list[str] = field(default_factory=list)  # those that the controller may launch on
-    chosen: list[Choice] = field(default_factory=list)
-    commits: dict[str, Any] = field(default_factory=dict)  # of the git workdirs, as the journal notes them
+    request: Request
+    controller: controller.JobsController
+    providers: Sequence[str] = ()  # those that the controller may launch on
+    chosen: Sequence[Choice] = ()
+    commits: Mapping[str, Any] = field(default_factory=dict)  # of the git workdirs
     is_for_pool: bool = False  # the pool has brought the credentials already
 
     @property
     def local_sources(self) -> list[str]:
         found: list[object] = []
-        for task in self.run.request.tasks:
+        for task in self.request.tasks:
             found += [task.workdir, *(mount.source for mount in task.file_mounts)]
             found += [source for bucket in task.buckets for source in bucket.source]
         return list(dict.fromkeys(each for each in found if isinstance(each, str) and "://" not in each))
 
     def digest(self) -> str:
         """Changes when a pool's workers must be set up anew."""
-        tasks = [repr(replace(task, pool_workers=None, origin="")) for task in self.run.request.tasks]
-        secrets = [dict(task.secrets) for task in self.run.request.tasks if task.secrets]  # `repr` leaves them out
+        tasks = [repr(replace(task, pool_workers=None, origin="")) for task in self.request.tasks]
+        secrets = [dict(task.secrets) for task in self.request.tasks if task.secrets]  # `repr` leaves them out
         return digest_of([tasks, self.commits, [self._entries(each) for each in self.local_sources], *secrets])
 
     def send(self, head: Node) -> str:
@@ -83,7 +84,7 @@ class Parcel:
             transfer.send_file(head.channel, str(path), f"{folder}/{submission.CATALOGS}/{path.parent.name}", path.name)
         return name
 
-    def standing_orders(self, head: Node) -> dict[str, Any]:
+    def standing_orders(self, head: Node, hold: str | None) -> dict[str, Any]:
         """The arguments that every piece of work brings along."""
         is_local, own = head.channel.is_local, head.provider.about.name
         settings = None if head.own_machine else head.provider.node_settings(head.machine)
@@ -91,29 +92,29 @@ class Parcel:
             name for name in self.providers if name != own or not head.provider.about.capabilities.launches_others
         ]
         site = {
-            "home": str(self.run.request.home) if is_local else None,
+            "home": str(self.request.home) if is_local else None,
             "settings": {own: settings} if settings and own not in forwarded else {},
         }
         return {
             "site": site,
             "credentials": self._credentials([] if self.is_for_pool else forwarded, is_local),
-            "hold": self.controller.journal.id,
+            "hold": hold,
         }
 
     def _entries(self, source: str) -> dict[str, Any]:
         path = _real(source)
         return (
-            dict(list_folder(path, {str(self.run.request.home)}))
+            dict(list_folder(path, {str(self.request.home)}))
             if os.path.isdir(path)
             else {"": os.stat(path).st_mtime_ns}
         )
 
     def _price_files(self) -> list[Path]:
-        folder = self.run.request.get("catalog_dir")
+        folder = self.request.get("catalog_dir")
         return [path for name in self.providers if folder and (path := folder / name / "vms.csv").is_file()]
 
     def _records(self, copies: dict[str, str]) -> dict[str, Any]:
-        request = self.run.request
+        request = self.request
         masker = Masker(request.secrets())
         text = request.task_text
         variables = {name: request.get(name) for name in _TASK_VARIABLES}
@@ -135,7 +136,7 @@ class Parcel:
         return {submission.ORDER: order, submission.SECRETS: hidden}
 
     def _credentials(self, providers: list[str], is_local: bool) -> dict[str, Any]:
-        environ, abouts = self.run.request.environ, [registry.about(name) for name in providers]
+        environ, abouts = self.request.environ, [registry.about(name) for name in providers]
         known = {"GIT_SSH_KEY_PATH", *(name for about in abouts for name in about.credential_variables)}
         # Their kin say where the credentials are good, as AWS_REGION and AWS_ENDPOINT_URL do.
         kin = tuple(name.partition("_")[0] + "_" for about in abouts for name in about.credential_variables)
@@ -158,55 +159,51 @@ def _real(path: str) -> str:
     return os.path.realpath(os.path.expanduser(path))
 
 
-def review(run: Run) -> dict[str, Any]:
+def review(env: Environment, request: Request) -> dict[str, Any]:
     """Returns the commit of each git workdir, so that every recovery runs the same code."""
-    if run.request.get("roles"):
+    if request.get("roles"):
         raise InputError("sky_roles can't be used here: the jobs controller runs no Ansible. Move that work to setup.")
-    planning.review_task(run)
+    planning.review_task(env, request)
     commits: dict[str, Any] = {}
-    for task in run.request.tasks:
-        alone = replace(run, request=copy.copy(run.request), journal=Journal(run.journal.verb))
-        alone.request.tasks = [task]
-        files.preflight(alone, task)
-        commits |= {note: asdict(found) for note, found in alone.journal.notes.items() if isinstance(found, Commit)}
+    for task in request.tasks:
+        commit = files.preflight(env, replace(request, settled_tasks=(task,))).commit
+        if commit and isinstance(task.workdir, GitWorkdir):
+            commits[commit_name(task.workdir)] = asdict(commit)
     return commits
 
 
-def plan(run: Run) -> Parcel:
+def plan(env: Environment, request: Request) -> Parcel:
     """Prints the priced plan. Everything that can be refused is refused here."""
-    commits = review(run)
-    request, market = run.request, Market(run)
+    commits = review(env, request)
+    market = Market(env, request)
     ranked = [market.rank(task) for task in request.tasks]
     edges = () if request.task_file.parallel else None
-    parcel = Parcel(
-        run, controller.for_work_in(run, optimizer.optimize(request.tasks, ranked, edges).choices[0][0].offer.place)
-    )
-    parcel.commits = commits
-    ranked = [_within_reach(parcel, task, choices) for task, choices in zip(request.tasks, ranked, strict=True)]
+    first_place = optimizer.optimize(request.tasks, ranked, edges).choices[0][0].offer.place
+    in_charge = controller.for_work_in(env, request, first_place)
+    ranked = [
+        _within_reach(env, request, in_charge, task, choices)
+        for task, choices in zip(request.tasks, ranked, strict=True)
+    ]
     solution = optimizer.optimize(request.tasks, ranked, edges, request.get("minimize", "cost"))
-    parcel.chosen = [choices[0] for choices in solution.choices]
-    parcel.providers = sorted({choice.offer.place.provider for choices in ranked for choice in choices})
+    providers = sorted({choice.offer.place.provider for choices in ranked for choice in choices})
+    parcel = Parcel(request, in_charge, providers, [choices[0] for choices in solution.choices], commits)
     for task, choices in zip(request.tasks, solution.choices, strict=True):
-        planning.review_settings_for(run, task, {choice.offer.place.provider for choice in choices})
-        run.say(
+        planning.review_settings_for(env, task, {choice.offer.place.provider for choice in choices})
+        env.say(
             "\n".join(filter(None, [task.name and f"{task.name}:", table.plan_table(choices, market.capabilities)]))
         )
-    run.journal.result.setdefault("plan", {}).update(
-        chosen=parcel.chosen[0].as_result(),
-        considered=table.considered(solution.choices[0]),
-        attempts=[],
-        tasks=[
-            {"name": task.name, **choice.as_result()} for task, choice in zip(request.tasks, parcel.chosen, strict=True)
-        ],
-        cost=solution.cost,
-        seconds=solution.seconds,
-    )
+    env.note(Plan(Cluster(request.cluster), (parcel.chosen[0],), tuple(table.considered(solution.choices[0]))))
+    pairs = zip(request.tasks, parcel.chosen, strict=True)
+    env.note(Part("plan.tasks", [{"name": task.name, **choice.as_result()} for task, choice in pairs]))
+    env.note(Part("plan.cost", solution.cost))
+    env.note(Part("plan.seconds", solution.seconds))
     return parcel
 
 
-def _within_reach(parcel: Parcel, task: Task, choices: list[Choice]) -> list[Choice]:
-    own = controller.provider_of(parcel.controller)
-    is_here = parcel.controller.request.cluster.name == controller.LOCAL_NAME
+def _within_reach(
+    env: Environment, request: Request, in_charge: controller.JobsController, task: Task, choices: list[Choice]
+) -> list[Choice]:
+    own, is_here = in_charge.provider, in_charge.cluster.id.name == controller.LOCAL_NAME
     reasons = {}
     for name in {choice.offer.place.provider for choice in choices}:
         about = registry.about(name)
@@ -215,9 +212,7 @@ def _within_reach(parcel: Parcel, task: Task, choices: list[Choice]) -> list[Cho
         elif about.capabilities.own_machines and not is_here:
             reasons[name] = "the jobs controller is on another machine. Add -e sky_controller=local"
         elif not (
-            is_here
-            or parcel.run.request.get("forward_credentials")
-            or (name == own and about.capabilities.launches_others)
+            is_here or request.get("forward_credentials") or (name == own and about.capabilities.launches_others)
         ):
             reasons[name] = (
                 f"the jobs controller, on {own}, has no credentials for it. sky_forward_credentials=true copies yours"
@@ -227,26 +222,20 @@ def _within_reach(parcel: Parcel, task: Task, choices: list[Choice]) -> list[Cho
     if not reachable:
         raise InputError(f"{task.locate('resources')}: " + " ".join(lines))
     for line in lines:
-        parcel.run.warn(line)
+        env.warn(line)
     return reachable
 
 
 @contextlib.contextmanager
-def controller_ready(parcel: Parcel) -> Iterator[Node]:
-    """Launches the controller, or brings it up to date."""
-    run = parcel.controller
+def controller_ready(env: Environment, parcel: Parcel) -> Iterator[tuple[Node, dict[str, Any]]]:
+    """Launches the controller, or brings it up to date. Gives its head, and the parcel's standing orders."""
     sdks = [package for name in parcel.providers for package in registry.about(name).node_packages]
-    run.journal.notes["head_packages"] = [*pins.CONTROLLER_PACKAGES, *sdks]
-    try:
-        if not run.journal.machines:
-            run.say("Launching the jobs controller")
-        direct.bring_up(run)
-        with controller.open_controller(run) as head, staying_awake([head]):  # an upload may outlast the hold
-            parcel.run.journal.result["controller"] = run.journal.result["cluster"]
-            yield head
-            run.journal.holding = False  # the agent has cut the hold short
-    except BaseException:
-        run.journal.failed = True
-        raise
-    finally:
-        ending.finish_launch(run)
+    with (
+        controller.launched(parcel.controller, [*pins.CONTROLLER_PACKAGES, *sdks]) as known,
+        open_nodes(parcel.controller.env, known) as (head, *_workers),
+        staying_awake([head]),  # an upload may outlast the hold
+    ):
+        head.reach(head.runtime_agent)
+        shown = describe_cluster(known.cluster.machines, known.cluster.id)
+        env.note(Part("controller", {**shown, "ssh": head.login_command()}))
+        yield head, parcel.standing_orders(head, known.hold)

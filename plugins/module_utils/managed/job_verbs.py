@@ -6,14 +6,17 @@ import contextlib
 import time
 import uuid
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ..cluster.identity import slug
-from ..control import locate
-from ..control.describe import span
-from ..control.following import JobFailedError, follow
-from ..control.nodes import Node
-from ..control.run import Run
+from ..engine import locate, model, outcomes
+from ..engine.describe import span
+from ..engine.environment import Environment
+from ..engine.following import JobFailedError, follow
+from ..engine.model import Part
+from ..engine.nodes import Node
+from ..engine.request import Request
 from ..errors import InputError
 from ..plan.columns import dollars, render
 from ..waiting import wait_for
@@ -25,59 +28,59 @@ _CANCEL_SECONDS = 1800
 _MOST_ROWS = 200
 
 
-def launch(run: Run) -> None:
+def launch(env: Environment, request: Request) -> None:
     from . import handing_over
 
-    request = run.request
     if any(task.pool_workers for task in request.tasks):
         raise InputError(f"{request.tasks[0].locate('pool')}: this file describes a pool. Give it to pool_apply.")
-    parcel = _plan_for_pool(run) if request.get("pool") else handing_over.plan(run)
+    parcel = _plan_for_pool(env, request) if request.get("pool") else handing_over.plan(env, request)
     count = request.get("num_jobs", 1)
-    run.differences.append(f"+ {count} managed job(s) from {request.tasks[0].origin}")
-    if run.check_mode:
+    env.differs(f"+ {count} managed job(s) from {request.tasks[0].origin}")
+    if env.check_mode:
         return
-    with handing_over.controller_ready(parcel) as head:
+    with handing_over.controller_ready(env, parcel) as (head, orders):
         submitted = []
         for rank in range(count):
-            job = _describe_job(run, parcel.send(head), [str(choice.offer.place) for choice in parcel.chosen])
+            job = _describe_job(request, parcel.send(head), [str(choice.offer.place) for choice in parcel.chosen])
             job.envs = {"SKYPILOT_JOB_RANK": str(rank), "SKYPILOT_NUM_JOBS": str(count)}
-            submitted.append(
-                head.runtime_agent.call("managed.submit", job=job.to_json(), **parcel.standing_orders(head))
-            )
-    run.journal.result |= {"job": submitted[-1], "jobs": submitted}
-    run.say(
+            submitted.append(head.runtime_agent.call("managed.submit", job=job.to_json(), **orders))
+    env.note(Part("job", submitted[-1]))
+    env.note(Part("jobs", submitted))
+    env.say(
         f"Managed job {', '.join(str(job['id']) for job in submitted)} is queued. It goes on if this playbook ends."
     )
     if not request.get("detach"):
-        with controller.open_controller(parcel.controller) as head:
-            run.journal.result["jobs"] = ended = [_follow(run, head, job) for job in submitted]
+        with controller.open_controller(replace(parcel.controller, cluster=head.cluster)) as head:
+            ended = [_follow(env, request, head, job) for job in submitted]
+        env.note(Part("jobs", ended))
         for each in ended:
-            _raise_unless_succeeded(run, each)
+            _raise_unless_succeeded(env, each)
 
 
-def _plan_for_pool(run: Run) -> Any:
+def _plan_for_pool(env: Environment, request: Request) -> Any:
     from . import handing_over
 
-    commits = handing_over.review(run)
-    task = run.request.task
+    commits = handing_over.review(env, request)
+    task = request.task
     if task.setup:
-        run.warn(f"{task.locate('setup')}: a pool's job skips setup. The pool's own has run.")
-    found = controller.existing(run)
+        env.warn(f"{task.locate('setup')}: a pool's job skips setup. The pool's own has run.")
+    found = controller.existing(env, request)
     if found is None:
-        raise InputError(f"sky_pool: there is no pool named {run.request.get('pool')!r}. Make it with pool_apply.")
+        raise InputError(f"sky_pool: there is no pool named {request.get('pool')!r}. Make it with pool_apply.")
     with controller.open_controller(found) as head:
+        found = replace(found, cluster=head.cluster)
         pools = {pool["name"]: pool for pool in head.runtime_agent.call("managed.pools")}
-    if run.request.get("pool") not in pools:
+    if request.get("pool") not in pools:
         raise InputError(
-            f"sky_pool: there is no pool {run.request.get('pool')!r}. The pools are: {', '.join(pools) or 'none'}."
+            f"sky_pool: there is no pool {request.get('pool')!r}. The pools are: {', '.join(pools) or 'none'}."
         )
     return handing_over.Parcel(
-        run, found, pools[run.request.get("pool")]["providers"], commits=commits, is_for_pool=True
+        request, found, pools[request.get("pool")]["providers"], commits=commits, is_for_pool=True
     )
 
 
-def _describe_job(run: Run, folder: str, places: list[str]) -> Job:
-    request, file = run.request, run.request.task_file
+def _describe_job(request: Request, folder: str, places: list[str]) -> Job:
+    file = request.task_file
     name = request.get("cluster") or file.name or request.cluster.name
     stamp, nonce = time.strftime("%Y-%m-%d-%H-%M-%S", time.gmtime()), uuid.uuid4().hex[:6]
     steps = []
@@ -104,23 +107,25 @@ def _describe_job(run: Run, folder: str, places: list[str]) -> Job:
 
 
 @contextlib.contextmanager
-def _open(run: Run) -> Iterator[Node]:
-    found = controller.existing(run)
+def _open(env: Environment, request: Request) -> Iterator[Node]:
+    found = controller.existing(env, request)
     if found is None:
-        lack = f"{run.request.owner} has no jobs controller, and so no managed job. jobs_launch makes one."
-        raise InputError(f"{lack} {locate.why_none_was_asked(run) or locate.what_exists(run)}")
+        lack = f"{request.owner} has no jobs controller, and so no managed job. jobs_launch makes one."
+        raise InputError(f"{lack} {locate.why_none_was_asked(env, request) or locate.what_exists(env, request)}")
     with controller.open_controller(found) as head:
         yield head
 
 
-def queue(run: Run) -> None:
+def queue(env: Environment, request: Request) -> None:
     jobs, pools = [], []
-    if found := controller.existing(run):
+    if found := controller.existing(env, request):
         with controller.open_controller(found) as head:
-            jobs = head.runtime_agent.call("managed.listing", all_jobs=run.request.get("all", True))
+            jobs = head.runtime_agent.call("managed.listing", all_jobs=request.get("all", True))
             pools = head.runtime_agent.call("managed.pools")
-    run.journal.result["jobs"] = jobs = [job for job in jobs if run.request.get("pool") in (None, job["pool"])]
-    run.journal.result["pools"] = [describe_pool(pool) for pool in pools]
+    jobs = [job for job in jobs if request.get("pool") in (None, job["pool"])]
+    pools = [describe_pool(pool) for pool in pools]
+    env.note(Part("jobs", jobs))
+    env.note(Part("pools", pools))
     header = ("ID", "NAME", "STATUS", "PLACE", "RECOVERIES", "RAN FOR", "COST SO FAR")
     rows = [
         (
@@ -135,47 +140,52 @@ def queue(run: Run) -> None:
         for job in jobs[:_MOST_ROWS]
     ]
     more = f"\n{len(jobs) - len(rows)} older jobs are in sky_result.jobs." if len(jobs) > len(rows) else ""
-    run.say(render(header, rows) + more if jobs else "No managed jobs.")
-    for pool in run.journal.result["pools"]:
-        run.say(
+    env.say(render(header, rows) + more if jobs else "No managed jobs.")
+    for pool in pools:
+        env.say(
             f"Pool {pool['name']}: {pool['ready']} of {pool['size']} workers are ready. {pool['failure'] or ''}".strip()
         )
 
 
-def logs(run: Run) -> None:
-    ids = run.request.get("job", [])
+def logs(env: Environment, request: Request) -> None:
+    ids = request.get("job", [])
     if len(ids) > 1:
         raise InputError("sky_job: jobs_logs shows one job. Give a single id.")
-    with _open(run) as head:
+    with _open(env, request) as head:
         job = head.runtime_agent.call("managed.find", job_id=ids[0] if ids else None)
-        job = _follow(run, head, job, run.request.get("follow", True), run.request.get("tail", 0))
+        job = _follow(env, request, head, job, request.get("follow", True), request.get("tail", 0))
     if job["status"] not in LIVE:
-        _raise_unless_succeeded(run, job)
+        _raise_unless_succeeded(env, job)
 
 
-def cancel(run: Run) -> list[int]:
+def cancel(env: Environment, request: Request) -> list[int]:
     """Returns once nothing of the jobs is left, unless detached."""
-    with _open(run) as head:
+    with _open(env, request) as head:
         agent = head.runtime_agent
-        jobs = _named_jobs(run, head)
-        run.journal.result["cancelled"] = ids = [job["id"] for job in jobs if job["status"] in LIVE]
-        run.differences += [f"- managed job {job_id}" for job_id in ids]
-        if ids and not run.check_mode:
+        jobs = _named_jobs(request, head)
+        ids = [job["id"] for job in jobs if job["status"] in LIVE]
+        env.note(Part("cancelled", ids))
+        env.differs(*[f"- managed job {job_id}" for job_id in ids])
+        if ids and not env.check_mode:
             agent.call("managed.cancel", ids=ids)
 
             def have_ended() -> bool:
                 return not any(job["id"] in ids for job in agent.call("managed.listing", all_jobs=False))
 
-            if not run.request.get("detach"):
-                wait_for(have_ended, "the cancelled jobs' machines to be gone", _CANCEL_SECONDS, run.say, 1)
-        if len(jobs) == 1:
-            run.journal.result["job"] = agent.call("managed.find", job_id=jobs[0]["id"])
+            if not request.get("detach"):
+                wait_for(have_ended, "the cancelled jobs' machines to be gone", _CANCEL_SECONDS, env.say, 1)
+        only_job = agent.call("managed.find", job_id=jobs[0]["id"]) if len(jobs) == 1 else None
+    if only_job:
+        env.note(Part("job", only_job))
+    env.say(outcomes.of_cancel(ids, only_job, "the jobs controller", env.check_mode))
+    if ids and request.get("detach") and not env.check_mode:
+        env.say("Their machines go on billing until the jobs controller has deleted them.")
     return ids
 
 
-def _named_jobs(run: Run, head: Node) -> list[dict[str, Any]]:
+def _named_jobs(request: Request, head: Node) -> list[dict[str, Any]]:
     """Those of `sky_job`. Else `sky_pool` and `sky_cluster`, a job's name, narrow the choice of all or the latest."""
-    request, agent = run.request, head.runtime_agent
+    agent = head.runtime_agent
     if ids := request.get("job"):
         return [agent.call("managed.find", job_id=job_id) for job_id in ids]
     every = request.get("all") or request.get("pool")
@@ -187,15 +197,21 @@ def _named_jobs(run: Run, head: Node) -> list[dict[str, Any]]:
     return jobs if every else sorted(jobs, key=lambda job: job["id"])[-1:]
 
 
-def _follow(run: Run, head: Node, job: dict[str, Any], until_end: bool = True, tail: int = 0) -> dict[str, Any]:
-    shown = run.journal.result["job"] = dict(job)
-    job = follow(run, head, job, until_end, tail, relay="managed")
-    shown.update(job)
-    return shown
+def _follow(
+    env: Environment, request: Request, head: Node, job: dict[str, Any], until_end: bool = True, tail: int = 0
+) -> dict[str, Any]:
+    def as_part(value: object) -> None:
+        """A managed job is shown with all that is known of it."""
+        if isinstance(value, model.Job):
+            env.note(Part("job", {**job, **value.state, "log_file": value.log_file}))
+
+    watching = replace(env, reporter=replace(env.reporter, note=as_part))
+    ended = follow(watching, request, head, model.Job(job), until_end, tail, relay="managed")
+    return {**job, **ended.state, "log_file": ended.log_file}
 
 
-def _raise_unless_succeeded(run: Run, job: dict[str, Any]) -> None:
+def _raise_unless_succeeded(env: Environment, job: dict[str, Any]) -> None:
     if job["status"] != "SUCCEEDED":
-        run.journal.result["job"] = job
+        env.note(Part("job", job))
         outcome = f"Managed job {job['id']} ended as {job['status']}. {job['message'] or ''}".strip()
         raise JobFailedError(f"{outcome}\nThe whole log is in {job['log_file']}")

@@ -10,17 +10,22 @@ import os
 import signal
 import sys
 import threading
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from ..cluster.failures import DeniedError, NoCapacityError
-from ..control import direct, files, jobs, planning
-from ..control.provision import NowhereError
-from ..control.run import Run
+from ..engine import codec, files, planning
+from ..engine.describe import describe_cluster
+from ..engine.environment import Environment
+from ..engine.failover import NowhereError
+from ..engine.launch import bring_up
+from ..engine.model import Plan
+from ..engine.request import Request
 from ..errors import InputError, SkyError
+from ..node.stages import write_private
 from .clusters import Launched, Preference, Target
-from .runs import Site
+from .site import Site
 
 OUTCOME_MARK = "\x1e"
 
@@ -34,34 +39,29 @@ def _is_in(place: object, prefix: str | None) -> bool:
     return prefix is not None and f"{place}/".startswith(f"{prefix}/")
 
 
-def launch(run: Run, preference: Preference) -> None:
-    planning.plan(run, show=False, whole=True)
-    if not run.journal.machines:
-        choices = [
-            each for each in run.journal.choices if preference.only is None or _is_in(each.offer.place, preference.only)
-        ]
-        if not choices:
-            raise InputError(
-                f"{run.request.task.origin}: a group runs in one region, and nothing in {preference.only} fits."
-            )
-        remembered = run.cache.place
+def plan_with(env: Environment, request: Request, preference: Preference) -> Plan:
+    plan = planning.plan(env, request, show=False, whole=True)
+    if plan.cluster.machines:
+        return plan
+    choices = [each for each in plan.choices if preference.only is None or _is_in(each.offer.place, preference.only)]
+    if not choices:
+        raise InputError(f"{request.task.origin}: a group runs in one region, and nothing in {preference.only} fits.")
+    remembered = env.cache.place
 
-        def turn(place: object) -> tuple[bool, bool, bool]:
-            return (place != remembered, _is_in(place, preference.last), not _is_in(place, preference.first))
+    def turn(place: object) -> tuple[bool, bool, bool]:
+        return (place != remembered, _is_in(place, preference.last), not _is_in(place, preference.first))
 
-        run.journal.choices = sorted(choices, key=lambda choice: turn(choice.offer.place))
-    direct.bring_up(run)
+    return replace(plan, choices=tuple(sorted(choices, key=lambda choice: turn(choice.offer.place))))
 
 
 def carry_out(orders: dict[str, Any]) -> Launched:
     site, target = Site(Path(orders["folder"])), Target(**orders["target"])
-    run = site.open_run(target, _tell)
+    env, request = site.open(target, _tell)
     try:
         if orders["preference"] is None:
-            jobs.plan_exec(run)
-            files.send(run, workdir_only=False)
+            nodes = files.send(env, request, planning.plan_job(env, request, workdir_only=False))
         else:
-            launch(run, Preference(**orders["preference"]))
+            nodes = bring_up(env, request, plan_with(env, request, Preference(**orders["preference"])))
     except NowhereError as error:
         return Launched("refused" if error.is_hopeless else "no_resource", str(error))
     except NoCapacityError as error:
@@ -70,8 +70,8 @@ def carry_out(orders: dict[str, Any]) -> Launched:
         return Launched("refused", str(error))
     except SkyError as error:
         return Launched("broken", str(error))
-    run.journal.save(site.journal_file(target))
-    cluster = run.journal.result["cluster"]
+    write_private(site.nodes_file(target), codec.encode(nodes))
+    cluster = describe_cluster(nodes.cluster.machines)
     addresses = [node["internal_ip"] or node["external_ip"] for node in cluster["nodes"]]
     return Launched("up", "", cluster["infra"], cluster["hourly_cost"], addresses)
 

@@ -13,15 +13,15 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO
 
-from ..control import ending, jobs, locate
-from ..control.journal import Journal
-from ..control.nodes import open_nodes
+from ..engine import codec, ending, jobs, locate
+from ..engine.model import Nodes
+from ..engine.nodes import open_nodes
 from ..errors import SkyError
 from ..parallel import each
 from ..waiting import Say
 from .clusters import Ended, Launched, Preference, Target
 from .launcher import OUTCOME_MARK
-from .runs import Site
+from .site import Site
 from .watching import Listings, Watcher
 
 
@@ -37,44 +37,47 @@ class PlaybookSteps:
         return self._run_launcher(target, None, say, stop)
 
     def publish_names(self, target: Target, addresses: Mapping[str, str]) -> None:
-        run = self.site.open_run(target)
-        with open_nodes(run, locate.require(run, up=True)) as nodes:
+        env, request = self.site.open(target)
+        with open_nodes(env, locate.require(env, request, up=True)) as nodes:
             each(lambda node: node.agent.call("names.publish", addresses=addresses), nodes)
 
     def submit(
         self, target: Target, request_id: str, task_id: str, envs: Mapping[str, str], parts: Sequence[str]
     ) -> int | None:
-        run = self.site.open_run(target, journal=Journal.load(self.site.journal_file(target)))
-        task = run.request.task
-        run.request.tasks = [replace(task, envs={**task.envs, **envs}, run=task.run if "run" in parts else None)]
-        run.request.values.update(detach=True, task_id=task_id)
-        jobs.run_job(run, with_setup="setup" in parts, request_id=request_id)
-        return run.journal.result["job"]["id"] if "job" in run.journal.result else None
+        env, request = self.site.open(target)
+        task = replace(
+            request.task, envs={**request.task.envs, **envs}, run=request.task.run if "run" in parts else None
+        )
+        request = replace(request.with_variables(detach=True, task_id=task_id), settled_tasks=(task,))
+        path = self.site.nodes_file(target)
+        # An earlier version's launcher left none.
+        nodes = codec.decode(path.read_text(), Nodes, str(path)) if path.exists() else Nodes(locate.find(env, request))
+        return jobs.run_job(env, request, nodes, "setup" in parts, request_id).state.get("id")
 
     def watch(
         self, target: Target, job: int, offset: int, on_log: Callable[[int, bytes], None], stop: threading.Event
     ) -> Ended:
-        return Watcher(self.site.open_run(target), self._listings, stop).follow(job, offset, on_log)
+        return Watcher(*self.site.open(target), self._listings, stop).follow(job, offset, on_log)
 
     def await_loss(self, target: Target, stop: threading.Event) -> None:
-        Watcher(self.site.open_run(target), self._listings, stop).await_loss()
+        Watcher(*self.site.open(target), self._listings, stop).await_loss()
 
     def cancel(self, target: Target) -> None:
         with self._alone_with(target):
-            run = self.site.open_run(target)
-            run.request.values["all"] = True
-            if locate.find(run):
-                jobs.cancel_jobs(run)
+            env, request = self.site.open(target)
+            if (cluster := locate.find(env, request)).machines:
+                jobs.cancel_jobs(env, request.with_variables(all=True), cluster)
 
     def down(self, target: Target) -> None:
         with self._alone_with(target):
-            run = self.site.open_run(target)
+            env, request = self.site.open(target)
             # The place is noted before any create call, and forgotten only once all is confirmed gone.
-            if run.cache.place:
-                with contextlib.suppress(SkyError):  # `down` then looks everywhere
-                    locate.find(run)
-                ending.down(run)
-        for path in (self.site.journal_file(target), self._lock_file(target)):
+            if env.cache.place:
+                known = None
+                with contextlib.suppress(SkyError):  # `tear_down` then looks everywhere
+                    known = locate.find(env, request)
+                ending.tear_down(env, request, known)
+        for path in (self.site.nodes_file(target), self._lock_file(target)):
             path.unlink(missing_ok=True)
 
     def _lock_file(self, target: Target) -> Path:

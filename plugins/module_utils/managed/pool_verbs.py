@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
-from ..control import locate
-from ..control.nodes import Node
-from ..control.run import Run
+from ..engine import locate
+from ..engine.environment import Environment
+from ..engine.model import Part
+from ..engine.nodes import Node
+from ..engine.request import Request
 from ..errors import InputError, SkyError
 from ..waiting import wait_for
 from . import controller
@@ -32,18 +35,18 @@ def _find(head: Node, name: str) -> dict[str, Any] | None:
     return next((pool for pool in head.runtime_agent.call("managed.pools") if pool["name"] == name), None)
 
 
-def apply(run: Run) -> bool:
+def apply(env: Environment, request: Request) -> bool:
     from . import handing_over
 
-    task = run.request.task
-    name, size = run.request.get("pool") or run.request.cluster.name, run.request.get("workers", task.pool_workers)
+    task = request.task
+    name, size = request.get("pool") or request.cluster.name, request.get("workers", task.pool_workers)
     if size is None:
         raise InputError(f"{task.locate('pool')}: a pool needs a size. Add `pool: {{workers: 2}}`, or set sky_workers.")
     if task.run:
-        run.warn(f"{task.locate('run')}: a pool's workers run only setup. Its jobs bring their own run.")
-    parcel = handing_over.plan(run)
-    digest, standing = parcel.digest(), None
-    if parcel.controller.journal.machines and parcel.controller.journal.result["cluster"]["status"] == "UP":
+        env.warn(f"{task.locate('run')}: a pool's workers run only setup. Its jobs bring their own run.")
+    parcel = handing_over.plan(env, request)
+    digest, standing, in_charge = parcel.digest(), None, parcel.controller
+    if parcel.controller.cluster.status == "UP":
         with controller.open_controller(parcel.controller) as head:
             standing = _find(head, name)
     reusable = (
@@ -54,21 +57,23 @@ def apply(run: Run) -> bool:
     )
     changed = not (standing and reusable and standing["size"] == size)
     if changed:
-        run.differences += [f"- pool {name}: {standing['size']} worker(s)"] if standing else []
-        run.differences.append(f"+ pool {name}: {size} worker(s){'' if reusable else ', newly set up'}")
-    if run.check_mode:
+        if standing:
+            env.differs(f"- pool {name}: {standing['size']} worker(s)")
+        env.differs(f"+ pool {name}: {size} worker(s){'' if reusable else ', newly set up'}")
+    if env.check_mode:
         return changed
     if changed:
-        with handing_over.controller_ready(parcel) as head:
+        with handing_over.controller_ready(env, parcel) as (head, orders):
             folder = standing["folder"] if standing and reusable else parcel.send(head)
             order = {"name": name, "size": size, "folder": folder, "digest": digest, "providers": parcel.providers}
-            head.runtime_agent.call("managed.order_pool", order=order, **parcel.standing_orders(head))
-    with controller.open_controller(parcel.controller) as head:
-        _await_workers(run, head, name)
+            head.runtime_agent.call("managed.order_pool", order=order, **orders)
+        in_charge = replace(in_charge, cluster=head.cluster)
+    with controller.open_controller(in_charge) as head:
+        _await_workers(env, request, head, name)
     return changed
 
 
-def _await_workers(run: Run, head: Node, name: str) -> None:
+def _await_workers(env: Environment, request: Request, head: Node, name: str) -> None:
     """Workers that still have a job are left to finish it, and count as they are."""
     told = set()
 
@@ -76,40 +81,40 @@ def _await_workers(run: Run, head: Node, name: str) -> None:
         pool = _find(head, name)
         if pool is None:
             raise SkyError(f"The pool {name!r} was taken down meanwhile.")
-        run.journal.result["pool"] = shown = describe_pool(pool)
+        env.note(Part("pool", shown := describe_pool(pool)))
         if pool["failed_folder"] == pool["folder"]:
             raise SkyError(
                 f"The workers of the pool {name!r} can't be set up. Mend the file and apply it.\n{pool['failure']}"
             )
         if pool["failure"] and pool["failure"] not in told:
             told.add(pool["failure"])
-            run.say(pool["failure"])
+            env.say(pool["failure"])
         is_steady = (
             pool["applied"] == [pool["folder"], pool["size"]] and shown["ready"] == len(pool["workers"]) >= pool["size"]
         )
-        return bool(run.request.get("detach") or is_steady)
+        return bool(request.get("detach") or is_steady)
 
-    wait_for(is_settled, f"the workers of the pool {name!r}", _WAIT_SECONDS, run.say, 1)
+    wait_for(is_settled, f"the workers of the pool {name!r}", _WAIT_SECONDS, env.say, 1)
 
 
-def down(run: Run) -> bool:
-    if not (run.request.get("pool") or run.request.names_a_cluster):
+def down(env: Environment, request: Request) -> bool:
+    if not (request.get("pool") or request.names_a_cluster):
         raise InputError("pool_down needs sky_pool, the pool's name.")
-    name = run.request.get("pool") or run.request.cluster.name
-    found = controller.existing(run)
+    name = request.get("pool") or request.cluster.name
+    found = controller.existing(env, request)
     if found is None:
-        if why := locate.why_none_was_asked(run):
+        if why := locate.why_none_was_asked(env, request):
             raise InputError(f"Can't tell whether the pool {name!r} exists, so nothing was taken down. {why}")
-        lack = f"{run.request.owner} has no jobs controller, and so no pool."
-        run.say(f"Nothing was taken down: {lack} {locate.what_exists(run)}")
+        lack = f"{request.owner} has no jobs controller, and so no pool."
+        env.say(f"Nothing was taken down: {lack} {locate.what_exists(env, request)}")
         return False
-    nothing = f"Nothing was taken down: the jobs controller on {found.journal.machines[0].place} has no pool {name!r}."
-    if found.journal.result["cluster"]["status"] == "STOPPED":  # it stops only when it has no pool
-        run.say(f"{nothing} Its pools: none.")
+    nothing = f"Nothing was taken down: the jobs controller on {found.cluster.place} has no pool {name!r}."
+    if found.cluster.status == "STOPPED":  # it stops only when it has no pool
+        env.say(f"{nothing} Its pools: none.")
         return False
     with controller.open_controller(found) as head:
         if name not in (names := [pool["name"] for pool in head.runtime_agent.call("managed.pools")]):
-            run.say(f"{nothing} Its pools: {', '.join(names) or 'none'}.")
+            env.say(f"{nothing} Its pools: {', '.join(names) or 'none'}.")
             return False
         live = [
             str(job["id"]) for job in head.runtime_agent.call("managed.listing", all_jobs=False) if job["pool"] == name
@@ -119,9 +124,9 @@ def down(run: Run) -> bool:
                 f"The pool {name!r} still has the jobs {', '.join(live)}. Nothing was changed. "
                 "Wait for them, or run jobs_cancel with the same sky_pool."
             )
-        run.differences.append(f"- pool {name}")
-        if not run.check_mode:
+        env.differs(f"- pool {name}")
+        if not env.check_mode:
             head.runtime_agent.call("managed.end_pool", name=name)
-            wait_for(lambda: _find(head, name) is None, "the pool's workers to be gone", _WAIT_SECONDS, run.say, 1)
-    run.say(f"{'Would take' if run.check_mode else 'Took'} the pool {name!r} down, with its workers.")
+            wait_for(lambda: _find(head, name) is None, "the pool's workers to be gone", _WAIT_SECONDS, env.say, 1)
+    env.say(f"{'Would take' if env.check_mode else 'Took'} the pool {name!r} down, with its workers.")
     return True

@@ -8,8 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..control.request import Request, merged
+from ..engine.request import Request, merged
 from ..node.cleanup import remove_tree
+from ..node.git_checkout import Commit
 from ..node.stages import read_record
 from ..task.model import Task
 
@@ -28,11 +29,12 @@ def request_for(
     given = {**hidden["variables"], **hidden["values"][position], **more}
     if (folder / CATALOGS).is_dir():
         given["catalog_dir"] = str(folder / CATALOGS)
-    request = Request(given, {**environ, **hidden["environment"]}, "jobs_launch")
+    commits = {name: Commit(**commit) for name, commit in order["commits"].items()}
+    request = Request(given, {**environ, **hidden["environment"]}, commits=commits)
     task = request.tasks[position]
     task = replace(task, origin=order["origin"], config=merged(base, task.config))
-    request.tasks = [_with_copies(task, {path: str(folder / FILES / name) for path, name in order["copies"].items()})]
-    return request
+    copies = {path: str(folder / FILES / name) for path, name in order["copies"].items()}
+    return replace(request, settled_tasks=(_with_copies(task, copies),))
 
 
 def _with_copies(task: Task, copies: Mapping[str, str]) -> Task:

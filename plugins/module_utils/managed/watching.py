@@ -9,9 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from ..cluster.model import Machine
-from ..control import locate
-from ..control.nodes import Node, open_nodes
-from ..control.run import Run
+from ..engine import locate
+from ..engine.environment import Environment
+from ..engine.model import Cluster
+from ..engine.nodes import Node, open_nodes
+from ..engine.request import Request
 from ..errors import SkyError
 from ..parallel import outcomes
 from .clusters import Ended
@@ -29,8 +31,8 @@ class Listings:
         self._kept: dict[str, tuple[float, list[Machine]]] = {}
         self._locks: dict[str, threading.Lock] = {}
 
-    def running_ids(self, run: Run, like: Machine) -> set[str]:
-        provider = run.provider(like.place.provider)
+    def running_ids(self, env: Environment, like: Machine) -> set[str]:
+        provider = env.provider(like.place.provider)
         account = repr((like.place.provider, like.place.region, provider.context.settings))
         with self._locks.setdefault(account, threading.Lock()):
             if account not in self._kept or time.monotonic() > self._kept[account][0] + POLL_SECONDS:
@@ -39,18 +41,18 @@ class Listings:
 
 
 class Watcher:
-    def __init__(self, run: Run, listings: Listings, stop: threading.Event) -> None:
-        self.run = run
+    def __init__(self, env: Environment, request: Request, listings: Listings, stop: threading.Event) -> None:
+        self.env, self.request = env, request
         self.listings = listings
         self.stop = stop
-        self.machines: list[Machine] = []
+        self.cluster = Cluster(request.cluster)
         self._silent_since: float | None = None
         self._cut_off_at = float("-inf")
 
     def follow(self, job: int, offset: int, on_log: Callable[[int, bytes], None]) -> Ended:
         if verdict := self._find():
             return verdict
-        with open_nodes(self.run, self.machines) as nodes:
+        with open_nodes(self.env, self.cluster) as nodes:
             follower = _Follower(nodes[0], job, offset, on_log)
             follower.start()
             try:
@@ -70,7 +72,7 @@ class Watcher:
     def await_loss(self) -> None:
         if self._find():
             return
-        with open_nodes(self.run, self.machines) as nodes:
+        with open_nodes(self.env, self.cluster) as nodes:
             while not self._loss(nodes) and not self.stop.wait(POLL_SECONDS):
                 pass
 
@@ -78,17 +80,17 @@ class Watcher:
         """A provider that does not answer is waited for: it may well be running the job."""
         while not self.stop.is_set():
             with contextlib.suppress(SkyError):
-                self.machines = locate.find(self.run)
-                status = self.run.journal.result["cluster"]["status"]
+                self.cluster = locate.find(self.env, self.request)
+                status = self.cluster.status
                 return None if status == "UP" else Ended("LOST", f"Its cluster is {status}.")
             self.stop.wait(POLL_SECONDS)
         return Ended("INTERRUPTED")
 
     def _loss(self, nodes: list[Node], silence: float | None = None) -> str | None:
         try:
-            running = self.listings.running_ids(self.run, self.machines[0])
+            running = self.listings.running_ids(self.env, self.cluster.machines[0])
             # The shared listing may be older than the cluster, so a fresh one must agree.
-            if not running.issuperset(each.id for each in self.machines) and (gone := self._machines_gone()):
+            if not running.issuperset(each.id for each in self.cluster.machines) and (gone := self._machines_gone()):
                 return gone
         except SkyError:  # it may be the controller that is cut off, and then a head's silence means nothing
             self._cut_off_at = time.monotonic()
@@ -104,9 +106,9 @@ class Watcher:
         return f"Its head has not answered for {silence:.0f} s." if silence > SILENCE_SECONDS else None
 
     def _machines_gone(self) -> str | None:
-        place = self.machines[0].place
-        now = {each.id: each for each in self.run.provider(place.provider).machines(self.run.key, place)}
-        for machine in self.machines:
+        place = self.cluster.machines[0].place
+        now = {each.id: each for each in self.env.provider(place.provider).machines(self.env.key, place)}
+        for machine in self.cluster.machines:
             found = now.get(machine.id)
             if found is None or found.state != "running":
                 return f"{machine.id} is {found.state if found else 'gone'}. {(found and found.reason) or ''}".strip()

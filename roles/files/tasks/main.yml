@@ -1,3 +1,6 @@
 ---
 - name: Send the files
   skylaunch.cluster.sky_files:
+    cluster: "{{ omit if files_sky_cluster is none else files_sky_cluster }}"
+    nodes: "{{ omit if files_sky_nodes is none else files_sky_nodes }}"
+  register: files_sky_result

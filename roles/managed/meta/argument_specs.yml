@@ -3,42 +3,88 @@ argument_specs:
   main:
     short_description: Hand a job to the jobs controller
     description:
-      - Hand a job to the jobs controller.
-      - It reads the C(sky_*) variables that the playbooks read.
+      - It calls M(skylaunch.cluster.sky_managed_job) on the controller, and registers C(managed_sky_result), with
+        C(job).
+      - It also reads the C(sky_*) variables that the playbooks read.
     author: The Skylaunch maintainers
-    options: {}
-  queue:
-    short_description: List the managed jobs
-    description:
-      - List the managed jobs.
-      - It reads the C(sky_*) variables that the playbooks read.
-    author: The Skylaunch maintainers
-    options: {}
+    options:
+      managed_sky_controller:
+        description: Where the jobs controller is. By default the variable C(sky_controller).
+        type: str
+      managed_sky_pool:
+        description: The pool's name. By default the variable C(sky_pool).
+        type: str
   logs:
     short_description: Follow a managed job's log
     description:
-      - Follow a managed job's log.
-      - It reads the C(sky_*) variables that the playbooks read.
+      - It calls M(skylaunch.cluster.sky_managed_logs) on the controller, and registers C(managed_sky_result), with
+        C(job).
+      - It also reads the C(sky_*) variables that the playbooks read.
     author: The Skylaunch maintainers
-    options: {}
+    options:
+      managed_sky_controller:
+        description: Where the jobs controller is. By default the variable C(sky_controller).
+        type: str
+      managed_sky_job:
+        description: The job's id, or a list of ids. By default the variable C(sky_job).
+        type: raw
+  queue:
+    short_description: List the managed jobs
+    description:
+      - It calls M(skylaunch.cluster.sky_managed_job_info) on the controller, and registers C(managed_sky_result),
+        with C(jobs) and C(pools).
+      - It also reads the C(sky_*) variables that the playbooks read.
+    author: The Skylaunch maintainers
+    options:
+      managed_sky_controller:
+        description: Where the jobs controller is. By default the variable C(sky_controller).
+        type: str
+      managed_sky_pool:
+        description: The pool's name. By default the variable C(sky_pool).
+        type: str
   cancel:
     short_description: Cancel managed jobs
     description:
-      - Cancel managed jobs.
-      - It reads the C(sky_*) variables that the playbooks read.
+      - It calls M(skylaunch.cluster.sky_managed_cancel) on the controller, and registers C(managed_sky_result),
+        with C(cancelled).
+      - It also reads the C(sky_*) variables that the playbooks read.
     author: The Skylaunch maintainers
-    options: {}
+    options:
+      managed_sky_controller:
+        description: Where the jobs controller is. By default the variable C(sky_controller).
+        type: str
+      managed_sky_pool:
+        description: The pool's name. By default the variable C(sky_pool).
+        type: str
+      managed_sky_job:
+        description: The job's id, or a list of ids. By default the variable C(sky_job).
+        type: raw
   pool_apply:
     short_description: Make, resize or update a pool
     description:
-      - Make, resize or update a pool.
-      - It reads the C(sky_*) variables that the playbooks read.
+      - It calls M(skylaunch.cluster.sky_pool) on the controller, and registers C(managed_sky_result), with C(pool).
+      - It also reads the C(sky_*) variables that the playbooks read.
     author: The Skylaunch maintainers
-    options: {}
+    options:
+      managed_sky_controller:
+        description: Where the jobs controller is. By default the variable C(sky_controller).
+        type: str
+      managed_sky_pool:
+        description: The pool's name. By default the variable C(sky_pool).
+        type: str
+      managed_sky_workers:
+        description: The pool's size. By default the variable C(sky_workers).
+        type: int
   pool_down:
     short_description: Delete a pool's workers
     description:
-      - Delete a pool's workers.
-      - It reads the C(sky_*) variables that the playbooks read.
+      - It calls M(skylaunch.cluster.sky_pool) on the controller, and registers C(managed_sky_result), with C(changed).
+      - It also reads the C(sky_*) variables that the playbooks read.
     author: The Skylaunch maintainers
-    options: {}
+    options:
+      managed_sky_controller:
+        description: Where the jobs controller is. By default the variable C(sky_controller).
+        type: str
+      managed_sky_pool:
+        description: The pool's name. By default the variable C(sky_pool).
+        type: str

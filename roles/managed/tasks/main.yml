@@ -1,3 +1,6 @@
 ---
 - name: Hand the job to the jobs controller
   skylaunch.cluster.sky_managed_job:
+    controller: "{{ omit if managed_sky_controller is none else managed_sky_controller }}"
+    pool: "{{ omit if managed_sky_pool is none else managed_sky_pool }}"
+  register: managed_sky_result

@@ -3,21 +3,39 @@ argument_specs:
   main:
     short_description: List the clusters
     description:
-      - List the clusters.
-      - It reads the C(sky_*) variables that the playbooks read.
+      - It calls M(skylaunch.cluster.sky_cluster_info) on the controller, and registers C(overview_sky_result),
+        with C(clusters).
+      - It also reads the C(sky_*) variables that the playbooks read.
     author: The Skylaunch maintainers
-    options: {}
+    options:
+      overview_sky_cluster:
+        description: The cluster's name. By default the variable C(sky_cluster), else the task's name.
+        type: str
+      overview_sky_infra:
+        description: The place, such as V(aws/us-east-1). By default the variable C(sky_infra).
+        type: str
   check:
     short_description: Say which providers are enabled
     description:
-      - Say which providers are enabled.
-      - It reads the C(sky_*) variables that the playbooks read.
+      - It calls M(skylaunch.cluster.sky_provider_info) on the controller, and registers C(overview_sky_result),
+        with C(providers).
+      - It also reads the C(sky_*) variables that the playbooks read.
     author: The Skylaunch maintainers
-    options: {}
+    options:
+      overview_sky_infra:
+        description: The place, such as V(aws/us-east-1). By default the variable C(sky_infra).
+        type: str
   gpus:
     short_description: List the accelerators on offer
     description:
-      - List the accelerators on offer.
-      - It reads the C(sky_*) variables that the playbooks read.
+      - It calls M(skylaunch.cluster.sky_gpu_info) on the controller, and registers C(overview_sky_result), with
+        C(gpus).
+      - It also reads the C(sky_*) variables that the playbooks read.
     author: The Skylaunch maintainers
-    options: {}
+    options:
+      overview_sky_infra:
+        description: The place, such as V(aws/us-east-1). By default the variable C(sky_infra).
+        type: str
+      overview_sky_gpus:
+        description: The accelerator to list. By default the variable C(sky_gpus).
+        type: raw

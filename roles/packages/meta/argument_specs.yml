@@ -26,3 +26,15 @@ argument_specs:
         description: Whether to install through C(become).
         type: bool
         default: true
+  cluster:
+    short_description: Install what a node needs on every node of a cluster
+    description:
+      - It calls M(skylaunch.cluster.sky_packages) on the controller, and registers C(packages_sky_result), with C(nodes).
+    author: The Skylaunch maintainers
+    options:
+      packages_sky_cluster:
+        description: The cluster's name. By default the variable C(sky_cluster), else the task's name.
+        type: str
+      packages_sky_machines:
+        description: C(machines) from the result of the role C(instances). Without it, the role finds out for itself.
+        type: dict

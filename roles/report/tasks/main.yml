@@ -1,7 +1,7 @@
 ---
 - name: Collect the result
   skylaunch.cluster.sky_report:
-    publish: true
+    publish: "{{ report_sky_publish }}"
   register: __report_collected
 
 - name: Keep the result as a fact  # noqa: var-naming[no-role-prefix]

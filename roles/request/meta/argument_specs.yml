@@ -10,4 +10,4 @@ argument_specs:
       request_verb:
         description: The playbook that is being run, such as V(launch).
         type: str
-        required: true
+        default: launch

@@ -1,11 +1,14 @@
 ---
 - name: Set up the nodes
   skylaunch.cluster.sky_runtime:
-  register: __runtime_nodes
+    cluster: "{{ omit if runtime_sky_cluster is none else runtime_sky_cluster }}"
+    machines: "{{ omit if runtime_sky_machines is none else runtime_sky_machines }}"
+    nodes: "{{ omit if runtime_sky_nodes is none else runtime_sky_nodes }}"
+  register: runtime_sky_result
 
 - name: Add the nodes to the inventory
   ansible.builtin.add_host: "{{ item | combine(__runtime_passwords) }}"  # noqa: args[module]
-  loop: "{{ __runtime_nodes.hosts }}"
+  loop: "{{ runtime_sky_result.hosts }}"
   loop_control:
     label: "{{ item.name }}"
   vars:
@@ -15,5 +18,5 @@
     __runtime_password_names: >-
       {{ ['ansible_password', 'ansible_ssh_pass', 'ansible_ssh_password', 'ansible_become_pass',
           'ansible_become_password'] | select('in', __runtime_source) }}
-  no_log: "{{ __runtime_nodes.hosts | selectattr('sky_node.inventory_host') | length > 0 }}"
+  no_log: "{{ runtime_sky_result.hosts | selectattr('sky_node.inventory_host') | length > 0 }}"
   changed_when: false

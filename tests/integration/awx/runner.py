@@ -9,7 +9,7 @@ from functools import cache
 
 import psutil
 import yaml
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.keys import new_key_pair
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.keys import new_key_pair
 from ansible_runner import Runner, RunnerConfig
 
 from tests.support.paths import REPOSITORY

@@ -11,8 +11,8 @@ import pytest
 import yaml
 from ansible_collections.skylaunch.cluster.plugins.lookup import credential_types
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.provider import Context
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import variables
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import variables
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers import registry
 from packaging.requirements import Requirement
 
@@ -133,7 +133,7 @@ def test_the_execution_environment_holds_the_collection_and_what_it_needs(image,
     run(sys.executable, build / "scripts/introspect.py", "introspect", "image", "--write-pip=pip", "--write-bindep=apt")
 
     installed = tmp_path / "image/ansible_collections/skylaunch/cluster"
-    plays = ("plays/bring_up.yml", "plays/launch.yml", "plays/preview.yml")
+    plays = ("plays/launch.yml", "plays/tasks/user_roles.yml")
     assert all((installed / "playbooks" / path).is_file() for path in (*plays, "files/example/task.yaml"))
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     extras = [line for name in ("aws", "gcp", "kubernetes") for line in project["optional-dependencies"][name]]

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.keys import controller_key
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.environment import Environment
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import HEARTBEAT_FILE
 
 from tests.fakes.aws.cloud import FakeAws
@@ -196,4 +196,4 @@ def test_a_job_whose_agent_has_ended_makes_no_key_of_its_own(tmp_path, monkeypat
     (tmp_path / "keys").mkdir()
     (tmp_path / "keys/agent.pub").write_text("ssh-ed25519 AAAA\n")
     request = Request({}, {**os.environ, "SKYLAUNCH_HOME": str(tmp_path)}, awx={"job_id": "1"})
-    assert controller_key(request).public == "ssh-ed25519 AAAA"
+    assert Environment.of(request).login_key.public == "ssh-ed25519 AAAA"

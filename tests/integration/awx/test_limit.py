@@ -73,6 +73,8 @@ def test_an_inclusion_that_is_left_out_does_not_mind_the_limit(tmp_path):
 def test_every_playbook_begins_with_the_guard():
     for path in (REPOSITORY / "playbooks").glob("*.yml"):
         guard = f"lookup('skylaunch.cluster.controller', '{path.stem}')"
-        variants = [path.parent / "plays" / name for name in ("launch.yml", "preview.yml")]
-        for text in (one.read_text() for one in (variants if path.stem == "launch" else [path])):
-            assert "bring_up.yml" in text or guard in text, path
+        text = path.read_text()
+        if "import_playbook: plays/launch.yml" in text:
+            assert f"__sky_verb: {path.stem}" in text
+            text = (path.parent / "plays/launch.yml").read_text().replace("__sky_verb)", f"'{path.stem}')")
+        assert guard in text, path

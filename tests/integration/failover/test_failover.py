@@ -4,8 +4,15 @@ import re
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import StillBillingError
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import ending, locate, planning, provision
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.journal import SAVED_CHOICES, Journal
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import (
+    codec,
+    ending,
+    failover,
+    locate,
+    planning,
+    provision,
+)
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import KEPT_CHOICES, Plan
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import SkyError
 
 from tests.support import price_lists
@@ -59,53 +66,51 @@ def test_fault_17_stock_outs_and_a_quota_error_end_with_the_job_on_aws(tmp_path,
 def test_fault_10_a_price_cap_holds_through_failover(clouds):
     clouds.gcp.no_capacity("us-central1", "us-east1")
     clouds.aws.no_capacity("us-east-1")
-    run = clouds.new_run(num_nodes=2, max_hourly_cost="0.5")
-    with pytest.raises(provision.NowhereError, match="OUTCOME"):
-        provision.provision(run)
-    tried = places(run.journal.result, "attempts")
+    run = clouds.caller(num_nodes=2, max_hourly_cost="0.5")
+    with pytest.raises(failover.NowhereError, match="OUTCOME"):
+        run.ensure_machines()
+    tried = places(run.result, "attempts")
     assert len(set(tried)) == len(tried) == 5
     assert not [place for place in tried if "us-east-2" in place]
     assert not clouds.gcp.left() + clouds.aws.left()
 
 
-def test_failover_goes_on_past_the_choices_that_the_journal_keeps(clouds):
+def test_failover_goes_on_past_the_choices_that_a_plan_keeps(clouds):
     row = {"vCPUs": 2, "MemoryGiB": 8, "Region": "us-central1", "AvailabilityZone": "us-central1-a", "Price": 0.1}
-    names = ["n2-standard-2", *(f"n2d-custom-2-{size}" for size in range(SAVED_CHOICES))]
+    names = ["n2-standard-2", *(f"n2d-custom-2-{size}" for size in range(KEPT_CHOICES))]
     price_lists.write_rows(
         clouds.variables["sky_catalog_dir"], "gcp", [{**row, "InstanceType": name} for name in names]
     )
     clouds.gcp.no_capacity("us-central1-a")
-    run = clouds.new_run()
-    planning.plan(run)
-    run.journal.save(clouds.folder / "journal")
-    run.journal = Journal.load(clouds.folder / "journal")
-    assert len(run.journal.choices) == SAVED_CHOICES
-    provision.provision(run)
-    assert [place[:13] for place in places(run.journal.result, "attempts")] == ["gcp/us-centra", "aws/us-east-1"]
+    run = clouds.caller()
+    plan = codec.decode(codec.encode(run(planning.plan)), Plan, "plan")
+    assert len(plan.choices) == KEPT_CHOICES
+    run(provision.ensure_machines, plan)
+    assert [place[:13] for place in places(run.result, "attempts")] == ["gcp/us-centra", "aws/us-east-1"]
 
 
 def test_fault_16_bad_credentials_for_one_provider_are_named_and_the_other_is_used(clouds):
     clouds.gcp.revoke_key()
-    run = clouds.new_run()
-    provision.provision(run)
-    assert run.journal.result["cluster"]["infra"].startswith("aws/")
+    run = clouds.caller()
+    run.ensure_machines()
+    assert run.result["cluster"]["infra"].startswith("aws/")
     assert any("gcp" in warning for warning in run.warnings)
 
 
 def test_fault_15_a_provider_that_does_not_answer_is_not_taken_to_say_absent(clouds):
-    provision.provision(clouds.new_run())
+    clouds.caller().ensure_machines()
     clouds.gcp.deny("*")
     with pytest.raises(SkyError, match="Can't tell whether"):
-        locate.find(clouds.new_run("empty"))
+        clouds.caller("empty")(locate.find)
     with pytest.raises(SkyError):
-        provision.provision(clouds.new_run())
+        clouds.caller().ensure_machines()
     with pytest.raises(StillBillingError, match="May still be billing"):
-        ending.down(clouds.new_run("empty"))
+        clouds.caller("empty")(ending.tear_down)
     assert not clouds.aws.instances()
 
-    stranger = clouds.new_run("empty")
-    provision.provision(stranger)
+    stranger = clouds.caller("empty")
+    stranger.ensure_machines()
     assert any("twin" in warning for warning in stranger.warnings)
     clouds.gcp.heal()
-    assert ending.down(clouds.new_run("another"))
+    assert clouds.caller("another")(ending.tear_down).changed
     assert not clouds.gcp.left() + clouds.aws.left()

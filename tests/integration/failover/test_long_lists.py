@@ -1,9 +1,9 @@
 """Price lists of which a plan takes only the cheap end. The right choice is at the other end."""
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import planning, provision
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.journal import SAVED_CHOICES
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.market import Market
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import planning, provision
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.market import Market
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import KEPT_CHOICES
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import launcher
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.clusters import Preference
@@ -11,7 +11,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer impor
 
 from tests.support import price_lists
 
-MANY = 6 * SAVED_CHOICES
+MANY = 6 * KEPT_CHOICES
 CHEAP = {"gcp": ("n2d-custom-2-{}", "us-central1", "us-central1-a"), "aws": ("x{}.large", "us-east-1", "use1-az1")}
 DEAR = {"gcp": ("n2-standard-2", "us-east1", "us-east1-b"), "aws": ("m5.large", "us-east-2", "use2-az1")}
 
@@ -30,13 +30,12 @@ def long_lists(clouds):
 
 
 def chosen(run):
-    planning.plan(run)
-    return run.journal.choices[0].offer
+    return run(planning.plan).choices[0].offer
 
 
 def test_a_plan_takes_the_cheap_end_only(clouds):
-    run = clouds.new_run()
-    assert len(Market(run).rank(run.request.task)) < 2 * MANY < len(Market(run).rank(run.request.task, whole=True))
+    run = clouds.caller()
+    assert len(run(Market).rank(run.request.task)) < 2 * MANY < len(run(Market).rank(run.request.task, whole=True))
 
 
 def test_a_reservation_of_a_dear_type_comes_first(clouds):
@@ -45,47 +44,46 @@ def test_a_reservation_of_a_dear_type_comes_first(clouds):
     held = {"count": "1", "instanceProperties": {"machineType": "n2-standard-2"}}
     clouds.gcp.add("zones/us-east1-b/reservations/ours", status="READY", specificReservation=held)
     for provider, (instance_type, *_) in DEAR.items():
-        offer = chosen(clouds.new_run(config={provider: {"prioritize_reservations": True}}))
+        offer = chosen(clouds.caller(config={provider: {"prioritize_reservations": True}}))
         assert (offer.instance_type, offer.price) == (instance_type, 0)
 
 
 def test_an_account_that_can_use_only_a_dear_region_gets_it(clouds):
-    run = clouds.new_run(infra="aws", config={"aws": {"regions": ["us-east-2"]}})
+    run = clouds.caller(infra="aws", config={"aws": {"regions": ["us-east-2"]}})
     assert chosen(run).instance_type == "m5.large"
     assert not run.warnings
 
 
 def test_an_account_that_can_use_no_region_is_told_so(clouds):
-    run = clouds.new_run(config={"aws": {"regions": ["us-west-2"]}})
+    run = clouds.caller(config={"aws": {"regions": ["us-west-2"]}})
     assert chosen(run).place.provider == "gcp"
-    assert "can't use us-east-1, us-east-2" in run.journal.result["plan"]["left_out"]["aws"]
+    assert "can't use us-east-1, us-east-2" in run.result["plan"]["left_out"]["aws"]
 
 
 def test_a_provider_that_fails_is_asked_once(clouds):
     clouds.aws.deny("ec2:DescribeAvailabilityZones")
-    run = clouds.new_run()
+    run = clouds.caller()
     assert chosen(run).place.provider == "gcp"
     assert len([warning for warning in run.warnings if "aws is left out" in warning]) == 1
 
 
 def test_the_place_of_a_launch_that_was_cut_off_comes_first(clouds):
     place = Place("gcp", *DEAR["gcp"][1:])
-    clouds.new_run().cache.remember(place, {})
-    assert chosen(clouds.new_run()).place == place
+    clouds.caller().env.cache.remember(place, {})
+    assert chosen(clouds.caller()).place == place
 
 
 def test_failover_reaches_the_dear_end_in_order_of_price(clouds):
     price_lists.write_rows(clouds.variables["sky_catalog_dir"], "aws", [row(*DEAR["aws"], 10)])
     clouds.gcp.no_capacity("us-central1-a")
-    run = clouds.new_run()
-    provision.provision(run)
-    assert [attempt["hourly_cost"] for attempt in run.journal.result["plan"]["attempts"]] == [0.5, 9]
+    run = clouds.caller()
+    run.ensure_machines()
+    assert [attempt["hourly_cost"] for attempt in run.result["plan"]["attempts"]] == [0.5, 9]
 
 
-def test_a_managed_job_can_be_held_to_a_dear_region(clouds, monkeypatch):
-    monkeypatch.setattr(launcher.direct, "bring_up", provision.provision)
-    run = clouds.new_run()
-    launcher.launch(run, Preference(only="gcp/us-east1"))
-    assert run.journal.result["cluster"]["infra"] == "gcp/us-east1/us-east1-b"
+def test_a_managed_job_can_be_held_to_a_dear_region(clouds):
+    run = clouds.caller()
+    run(provision.ensure_machines, run(launcher.plan_with, Preference(only="gcp/us-east1")))
+    assert run.result["cluster"]["infra"] == "gcp/us-east1/us-east1-b"
     with pytest.raises(InputError, match="nothing in gcp/us-west1 fits"):
-        launcher.launch(clouds.new_run(cluster="other"), Preference(only="gcp/us-west1"))
+        clouds.caller(cluster="other")(launcher.plan_with, Preference(only="gcp/us-west1"))

@@ -1,13 +1,21 @@
 import contextlib
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import ending, files, planning, provision
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.nodes import open_nodes
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.run import Run
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import (
+    downloads,
+    ending,
+    files,
+    locate,
+    planning,
+    provision,
+)
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import Nodes
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.nodes import open_nodes, with_facts
 
+from tests.support.engine import Caller
 from tests.support.needs import need, need_programs
 from tests.testbed.fixtures import bed  # noqa: F401
 
@@ -23,35 +31,38 @@ class Cluster:
         self.environ["AWS_EC2_METADATA_DISABLED"] = "true"
         self.said, self.roots = [], []
 
-    def run(self, verb, check_mode=False, **variables):
+    def caller(self, check_mode=False, **variables):
         # A bucket's key in the environment must not enable a cloud.
         standing = {"cluster": "files", "infra": self.infra, "providers": [self.infra]}
-        request = Request({**standing, **variables}, self.environ, verb)
-        heard = self.said.append
-        return Run(request, check_mode=check_mode, say=heard, warn=heard, inventory=lambda group: self.hosts)
+        return Caller({**standing, **variables}, self.environ, check_mode, lambda group: self.hosts, self.said)
 
     def plan(self, task, check_mode=False, **variables):
-        run = self.run("launch", check_mode, task=task, **variables)
-        planning.plan(run)
-        return run
+        self.last = self.caller(check_mode, task=task, **variables)
+        return self.last(planning.plan)
 
     def launch(self, task, check_mode=False, **variables):
         """Returns whether the files changed."""
-        self.last = run = self.plan(task, check_mode, **variables)
-        provision.provision(run)
-        with open_nodes(run, run.journal.machines) as nodes:
+        return self.carry_out(self.plan(task, check_mode, **variables))
+
+    def carry_out(self, plan):
+        known = Nodes(self.last(provision.ensure_machines, plan))
+        with open_nodes(self.last.env, known) as nodes:
             hosts = {machine.ip: machine for machine in self.machines}
             roots = [(node.facts["root"], hosts.get(node.ip)) for node in nodes]
         self.roots = [machine.path(root) if machine else Path(root) for root, machine in roots]
-        return files.send(run, workdir_only=False)
+        self.nodes = self.last(files.send, with_facts(known, nodes))
+        return self.nodes.changed
 
     def exec(self, **variables):
-        run = self.run("exec", **variables)
-        files.preflight(run, run.request.task)
-        return files.send(run, workdir_only=True)
+        call = self.caller(**variables)
+        cluster = replace(call(locate.find), sources=call(files.preflight, workdir_only=True))
+        return call(files.send, Nodes(cluster), workdir_only=True).changed
+
+    def download(self, **variables):
+        return self.caller(**variables)(downloads.download)
 
     def down(self, **variables):
-        return ending.down(self.run("down", **variables))
+        return self.caller(**variables)(ending.tear_down).changed
 
     @property
     def workdirs(self):

@@ -3,7 +3,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import ending, files
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, files
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.bucket_flush import flush
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import Layout
@@ -59,10 +59,12 @@ def test_a_public_bucket_needs_no_key_and_a_private_one_rules_out_other_clouds(l
     local.environ.update(KEYS, **s3.address)
 
     def providers_for(source, *names, secrets=None):
-        run = local.plan(task_with(s3, {"d": source}, secrets or {}))
-        choice = run.journal.choices[0]
+        plan = local.plan(task_with(s3, {"d": source}, secrets or {}))
+        choice = plan.choices[0]
         choices = [replace(choice, offer=replace(choice.offer, place=Place(name))) for name in names]
-        return [choice.offer.place.provider for choice in files.with_access(run, choices)]
+        return [
+            choice.offer.place.provider for choice in files.with_access(local.last.env, plan.cluster.sources, choices)
+        ]
 
     assert providers_for("s3://public", "gcp", "aws") == ["gcp", "aws"]
     assert providers_for("s3://private", "gcp", "aws") == ["aws"]
@@ -93,7 +95,7 @@ def test_writes_are_in_the_bucket_once_flushed_and_a_launch_mounts_again_after_a
     write_tree(mount, {"late": "4"})
     with pytest.raises(SkyError, match=r"1 file\(s\) did not reach s3://checkpoints/run: .*AccessDenied"):
         flush(layout, said.append, patience=0)
-    ending.stop(local.run("stop"))
+    local.caller()(ending.stop)
     s3.refuses_uploads = False
     with pytest.raises(SkyError, match="is not mounted any more"):
         flush(layout, said.append)
@@ -121,7 +123,8 @@ def test_a_named_bucket_is_created_and_filled_and_only_a_temporary_one_of_ours_i
         "theirs": {"name": "theirs", "mode": "COPY", "persistent": False},
     }
     task = task_with(s3, mounts, {})
-    assert files.bucket_urls(local.plan(task, check_mode=True)) == ("s3://kept", "s3://passing", "s3://theirs")
+    local.plan(task, check_mode=True)
+    assert files.bucket_urls(local.last.request) == ("s3://kept", "s3://passing", "s3://theirs")
     assert s3.buckets() == {"theirs"}
     assert local.launch(task)
     assert read_tree(local.workdirs[0]) == {"kept/data/a": "a", "kept/single": "s", "passing/a": "a", "theirs/x": "1"}
@@ -144,7 +147,7 @@ def test_a_controller_that_remembers_nothing_deletes_a_temporary_bucket(local, s
     local.launch(task)
     assert s3.buckets() == {"passing"}
     shutil.rmtree(local.folder / "home/buckets")
-    shutil.rmtree(local.last.cache.folder)
+    shutil.rmtree(local.last.env.cache.folder)
     if given_the_task:
         os.unlink(local.roots[0] / "temporary-buckets.json")
         local.down(task=task)

@@ -83,10 +83,10 @@ def test_setup_is_due_again_when_a_file_that_it_patched_is_put_back(local, tmp_p
     write_tree(local.roots[0], {"stages/setup": "done"})
     write_tree(tmp_path, {"w/edited": "22"})
     assert local.launch({"workdir": "w"})
-    assert "setup" in local.last.journal.nodes[0]["stages"]
+    assert "setup" in local.nodes.facts[0]["stages"]
     write_tree(local.roots[0], {"home/sky_workdir/patched": "by setup", "stages/setup": "done"})
     assert local.launch({"workdir": "w"})
-    assert "setup" not in local.last.journal.nodes[0]["stages"]
+    assert "setup" not in local.nodes.facts[0]["stages"]
 
 
 def test_a_created_machine_gets_absolute_paths_through_sudo(hosts, tmp_path):

@@ -1,5 +1,4 @@
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import files
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote.inbox import Inbox
 
@@ -16,17 +15,17 @@ def test_paths_come_from_every_node_into_a_folder_for_each_rank(local, tmp_path)
     (local.workdirs[1] / "out/up").symlink_to("..")
     paths, folder = ["out/", "*.csv", "~/note", "/opt/results"], tmp_path / "sky_downloads/files"
 
-    assert files.download(local.run("download", check_mode=True, paths=paths))[1]
+    assert local.download(check_mode=True, paths=paths)[1]
     assert not folder.exists()
     tops = ["0/out", "0/m.csv", "0/note", "0/opt/results", "1/out", "1/opt/results"]
-    assert files.download(local.run("download", paths=paths)) == ([f"{folder}/rank-{top}" for top in tops], True)
+    assert local.download(paths=paths) == ([f"{folder}/rank-{top}" for top in tops], True)
     own = {"out/a b": "0", "out/large": large, "out/empty": "", "m.csv": "m", "note": "n"}
     assert read_tree(folder / "rank-0") == {**own, "opt/results/s": "s"}
     assert read_tree(folder / "rank-1") == {"out/a b": "1", "out/best": "1", "opt/results/s": "s"}
     assert any("such as out/up" in line for line in local.said)
-    assert not files.download(local.run("download", paths=paths))[1]
+    assert not local.download(paths=paths)[1]
     with pytest.raises(InputError, match="sky_paths: no node has typo"):
-        files.download(local.run("download", paths="typo,other", dest="elsewhere"))
+        local.download(paths="typo,other", dest="elsewhere")
     assert read_tree(tmp_path / "elsewhere") == {"rank-1/other": "no"}
 
 
@@ -42,7 +41,7 @@ def test_a_file_that_changes_on_the_way_arrives_whole_or_not_at_all(local, tmp_p
     local.launch({"run": "true"})
     write_tree(local.workdirs[0], {"replaced": "small", "removed": "1", "../removed": "2"})
     with pytest.raises(SkyError, match=r"would both become .*rank-0/removed"):
-        files.download(local.run("download", paths="removed,~/removed"))
+        local.download(paths="removed,~/removed")
     fetch = Inbox.fetch
 
     def too_late(*arguments):
@@ -51,7 +50,7 @@ def test_a_file_that_changes_on_the_way_arrives_whole_or_not_at_all(local, tmp_p
         return fetch(*arguments)
 
     monkeypatch.setattr(Inbox, "fetch", too_late)
-    assert files.download(local.run("download", paths="re*", dest="got"))[0] == [f"{tmp_path}/got/rank-0/replaced"]
+    assert local.download(paths="re*", dest="got")[0] == [f"{tmp_path}/got/rank-0/replaced"]
     assert read_tree(tmp_path / "got") == {"rank-0/replaced": "much larger"}
     assert any("rank-0/removed. They did not arrive" in line for line in local.said)
 
@@ -60,4 +59,4 @@ def test_a_path_that_cannot_be_read_is_an_error(local):
     local.launch({"run": "true"})
     (write_tree(local.workdirs[0], {"other": ""}) / "latest").symlink_to("absent")
     with pytest.raises(SkyError, match=r"lat\* can't be read on any node"):
-        files.download(local.run("download", paths="lat*"))
+        local.download(paths="lat*")

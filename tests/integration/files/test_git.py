@@ -2,7 +2,6 @@ import shutil
 import subprocess
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import files, provision
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 
 from tests.integration.files.servers import TOKEN, PrivateRepository, serving
@@ -38,7 +37,7 @@ def test_fault_28_branch_tag_and_commit_give_every_node_the_same_commit_and_leav
     steps = [("v1", "first"), (repository.second, "second"), (repository.first[:8], "first"), ("main", "third")]
     for ref, version in steps:
         assert hosts.launch(task, git_ref=ref)
-        assert files.setup_inputs(hosts.last) == getattr(repository, version)
+        assert hosts.nodes.cluster.sources.commit.id == getattr(repository, version)
         for workdir in hosts.workdirs:
             assert git_in(workdir, "log", "--format=%H") == getattr(repository, version)
             assert (workdir / "version").read_text() == version
@@ -52,10 +51,9 @@ def test_fault_28_branch_tag_and_commit_give_every_node_the_same_commit_and_leav
 
 
 def test_the_commit_is_settled_before_the_machines_and_a_token_in_the_url_stays_here(local, repository):
-    run = local.plan({"num_nodes": 2}, git_url=repository.url.replace("//", f"//me:{TOKEN}@"), git_ref="main")
+    plan = local.plan({"num_nodes": 2}, git_url=repository.url.replace("//", f"//me:{TOKEN}@"), git_ref="main")
     repository.commit({"version": "pushed meanwhile"})
-    provision.provision(run)
-    assert files.send(run, workdir_only=False)
+    assert local.carry_out(plan)
     local.roots = sorted((local.folder / "home").glob("**/node-[01]"))
     assert [read_tree(workdir)["version"] for workdir in local.workdirs] == ["third", "third"]
     assert files_holding(TOKEN, local.folder) == []

@@ -1,7 +1,7 @@
 """A URL with a password, put wherever a value can go."""
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.variables import READERS
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.variables import READERS
 
 from tests.support.ansible import Controller
 

@@ -4,21 +4,23 @@ import contextlib
 import subprocess
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import (
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import (
     ending,
     files,
+    finishing,
     jobs,
+    locate,
     planning,
-    preparation,
 )
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.run import Run
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.launch import bring_up
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import Progress
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node import holds
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import Layout
 
 from tests.integration.files.servers import PrivateRepository, serving
 from tests.support.ansible import Controller
+from tests.support.engine import Caller
 from tests.support.needs import need_root
 from tests.support.trees import write_tree
 
@@ -29,28 +31,22 @@ class Pair:
     def __init__(self, controller):
         self.controller, self.folder, self.said = controller, controller.folder, []
 
-    def begin(self, verb, **variables):
+    def begin(self, **variables):
         self.said.clear()
-        request = Request({"cluster": "pair", "providers": "local", **variables}, self.controller.env, verb)
-        return Run(request, say=self.said.append, warn=self.said.append)
+        return Caller({"cluster": "pair", "providers": "local", **variables}, self.controller.env, heard=self.said)
 
     def launch(self, task, **variables):
         """Returns on how many nodes `setup` ran."""
-        self.last = run = self.begin("launch", task={**TASK, **task}, **variables)
-        planning.plan(run)
+        self.last = call = self.begin(task={**TASK, **task}, **variables)
         try:
-            preparation.prepare(run)
-            files.send(run, workdir_only=False)
-            jobs.run_job(run, with_setup=True)
+            call(jobs.run_job, call(bring_up, call(planning.plan)), with_setup=True)
         finally:
-            ending.finish_launch(run)
+            call(finishing.finish, Progress().after(call.reported), failed=False)
         return "\n".join(self.said).count("] setting up")
 
     def exec(self, task):
-        run = self.begin("exec", task={**TASK, **task})
-        jobs.plan_exec(run)
-        files.send(run, workdir_only=True)
-        jobs.run_job(run, with_setup=False)
+        call = self.begin(task={**TASK, **task})
+        call(jobs.run_job, call(files.send, call(planning.plan_job), workdir_only=True), with_setup=False)
 
     @property
     def skips(self):
@@ -70,7 +66,7 @@ def pair(tmp_path_factory):
             controller.first = controller.run("launch", sky_task=TASK, sky_setup="never")
             yield Pair(controller)
         finally:
-            ending.down(Pair(controller).begin("down"))
+            Pair(controller).begin()(ending.tear_down)
 
 
 def test_sky_setup_overrules_the_decision(pair):
@@ -134,7 +130,7 @@ def test_fault_45_sky_down_spares_the_only_whole_log(pair):
     assert f"Can't write the log's copy {logs}/" in str(failure.value)
     assert "No space left" in str(failure.value) and "SUCCEEDED" in str(failure.value)
     assert holds.idle_rule(Layout(pair.root(0))) is None
-    again = pair.begin("logs")
-    jobs.show_log(again)
-    with open(again.journal.result["job"]["log_file"]) as copy:
+    again = pair.begin()
+    again(jobs.show_log, again(locate.find))
+    with open(again.result["job"]["log_file"]) as copy:
         assert len(copy.readlines()) == 10_000

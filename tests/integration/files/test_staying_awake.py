@@ -5,7 +5,6 @@ import subprocess
 import time
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import files
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node import holds
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import Layout
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote import transfer
@@ -47,7 +46,7 @@ def test_fault_47_the_idle_rule_waits_for_a_transfer_and_no_longer(local, head, 
     monkeypatch.setattr(owner, name, slowly)
     if verb == "download":
         write_tree(local.workdirs[1], {"model": "weights"})
-        files.download(local.run("download", paths="model"))
+        local.download(paths="model")
     else:
         local.exec(workdir="w", run="true")
     assert seen == [(None, True)]
@@ -55,11 +54,11 @@ def test_fault_47_the_idle_rule_waits_for_a_transfer_and_no_longer(local, head, 
 
 
 def test_fault_47_a_long_transfer_renews_its_hold_and_the_launchs(local, head, monkeypatch):
-    from ansible_collections.skylaunch.cluster.plugins.module_utils.control import nodes, staying_awake
+    from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import nodes, staying_awake
 
     monkeypatch.setattr(staying_awake, "RENEWAL_SECONDS", 0.05)
     with (
-        nodes.open_nodes(local.last, local.last.journal.machines) as both,
+        nodes.open_nodes(local.last.env, local.nodes) as both,
         staying_awake.staying_awake(both, "launch") as hold,
     ):
         path = head.skylet / f"holds/hold-{hold['hold']}"

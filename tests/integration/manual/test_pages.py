@@ -36,7 +36,18 @@ def examples_of(module):
 def test_the_examples_of_the_controllers_modules_run(controller):
     (controller.folder / "project").mkdir()
     alone = ["request", "finish", "report", "plan", "network", "instances", "provider_info", "gpu_info", "reap"]
-    on_a_cluster = ["runtime", "files", "job", "job_info", "logs", "cancel", "download", "autostop", "cluster_info"]
+    on_a_cluster = [
+        "packages",
+        "runtime",
+        "files",
+        "job",
+        "job_info",
+        "logs",
+        "cancel",
+        "download",
+        "autostop",
+        "cluster_info",
+    ]
     managed = ["managed_job", "managed_job_info", "managed_logs", "managed_cancel", "pool"]
     tasks = [task for name in [*alone, *on_a_cluster, *managed, "node_failure"] for task in examples_of(f"sky_{name}")]
     tasks += [

@@ -9,16 +9,14 @@ import time
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.model import Lifetime
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcile import ensure_present
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import reaping, rules
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.keys import controller_key
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.run import Run
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import reaping, rules
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers import registry
 from ansible_collections.skylaunch.cluster.plugins.module_utils.waiting import wait_for
 
 from tests.fakes.common.cloud import API_KEY
 from tests.support import price_lists
 from tests.support.ansible import Controller
+from tests.support.engine import Caller
 from tests.support.needs import need_programs, need_root
 from tests.support.paths import REPOSITORY
 from tests.support.runtime_image import boot_with_runtime
@@ -35,12 +33,9 @@ def fake(name, bed=None):
     return next(one for one in classes if isinstance(one, type) and getattr(one, "name", None) == name)(bed)
 
 
-def new_run(cloud, home, check_mode=False):
+def caller(cloud, home, check_mode=False):
     environ = {**cloud.environment, "HOME": str(home), "SKYLAUNCH_HOME": str(home), "PATH": "/usr/bin:/bin"}
-    run = Run(Request({"config": {cloud.name: cloud.settings}, "infra": cloud.name}, environ), check_mode=check_mode)
-    run.warnings = []
-    run.warn = run.warnings.append
-    return run
+    return Caller({"config": {cloud.name: cloud.settings}, "infra": cloud.name}, environ, check_mode)
 
 
 def running(cloud):
@@ -56,22 +51,22 @@ def test_fault_51_the_readme_counts_the_providers_that_need_reap():
 @pytest.mark.parametrize("name", HELPLESS)
 def test_fault_51_a_machine_that_a_killed_launch_left_is_ended_once_forgotten(name, bed, tmp_path, monkeypatch):
     with fake(name, bed) as cloud:
-        key = controller_key(new_run(cloud, tmp_path).request).public
+        key = caller(cloud, tmp_path).env.login_key.public
         ensure_present(cloud.provider(), cloud.spec(num_nodes=1, public_key=key))
 
         def has_visited():
-            run = new_run(cloud, tmp_path)
-            assert reaping.reap(run) == []
+            run = caller(cloud, tmp_path)
+            assert run(reaping.reap) == []
             return not run.warnings
 
         wait_for(has_visited, "the machine to let reap in", 120)
         monkeypatch.setattr(rules, "WATCHDOG_SECONDS", 0)
         if name == "do":
-            stranger = new_run(cloud, tmp_path / "other key")
-            assert reaping.reap(stranger) == []
+            stranger = caller(cloud, tmp_path / "other key")
+            assert stranger(reaping.reap) == []
             assert "sky_ssh_key" in stranger.warnings[0]
-            assert reaping.reap(new_run(cloud, tmp_path, check_mode=True)) and running(cloud)
-        (row,) = reaping.reap(new_run(cloud, tmp_path))
+            assert caller(cloud, tmp_path, check_mode=True)(reaping.reap) and running(cloud)
+        (row,) = caller(cloud, tmp_path)(reaping.reap)
         assert (row["action"], row["reason"]) == (HELPLESS[name], "nothing has looked after it for an hour")
         assert not running(cloud)
         assert bool(cloud.machines) == (HELPLESS[name] == "stop")
@@ -88,12 +83,12 @@ def test_fault_51_an_idle_cluster_stays_usable_until_reap_ends_it_and_a_busy_one
         launch = controller.run("launch", sky_run=job, sky_idle_minutes=0, sky_detach=True, sky_gpus=gpus and str(gpus))
         assert "sky_timer_minutes=15" in launch.output
         time.sleep(1.5)
-        run = new_run(cloud, controller.home)
-        assert reaping.reap(run) == [] == run.warnings
+        run = caller(cloud, controller.home)
+        assert run(reaping.reap) == [] == run.warnings
 
         (machine,) = cloud.machines.values()
         machine.node.run(["touch", "/tmp/finish"])
-        wait_for(lambda: reaping.reap(new_run(cloud, controller.home, check_mode=True)), "the idle rule", 60)
+        wait_for(lambda: caller(cloud, controller.home, check_mode=True)(reaping.reap), "the idle rule", 60)
         assert controller.run("exec", sky_run="true").result["job"]["status"] == "SUCCEEDED"
         time.sleep(1)
         (row,) = controller.run("reap").result["reaped"]

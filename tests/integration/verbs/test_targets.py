@@ -1,7 +1,7 @@
 """A verb that stops or deletes touches only what was named."""
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import locate, provision
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import locate
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 
 from tests.fakes.aws.cloud import FakeAws
@@ -106,10 +106,10 @@ def test_fault_31_of_twins_in_two_regions_only_the_named_one_goes(clouds):
 
 def test_a_launch_does_not_take_an_older_twin_in_another_region_for_the_winner_of_a_race(clouds, monkeypatch):
     for region in ("us-east-1", "us-east-2"):
-        provision.provision(clouds.new_run(region, infra=f"aws/{region}", config={"aws": {"regions": [region]}}))
+        clouds.caller(region, infra=f"aws/{region}", config={"aws": {"regions": [region]}}).ensure_machines()
     monkeypatch.setattr(locate, "_RACE_SECONDS", 0, raising=False)
     with pytest.raises(InputError, match="Say which with sky_infra"):
-        provision.provision(clouds.new_run("empty"))
+        clouds.caller("empty").ensure_machines()
     assert len(clouds.aws.instances()) == 2
 
 

@@ -3,7 +3,7 @@
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import job_verbs
 
 JOBS = [(4, "eval", None), (3, "train", "warm"), (2, "train", None), (1, "sweep", "warm")]

@@ -3,7 +3,7 @@ import re
 import subprocess
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.containers import missed
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.containers import missed
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node import containers, interfaces, volumes
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.container_engine import Engine
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import Layout

@@ -1,5 +1,5 @@
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import variables
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import variables
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote.apt_sources import Sources, check_mirrors, parse
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote.package_facts import Package

@@ -13,7 +13,7 @@ from tests.support.paths import REPOSITORY
 READER = """
 import json, resource, signal, sys, time
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control.request import Request
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote.listing import list_folder
 
@@ -26,7 +26,7 @@ for line in sys.stdin:
     signal.alarm(60)
     signal.setitimer(signal.ITIMER_PROF, 10)
     try:
-        task = Request(json.loads(line), {}, "launch").tasks[0]
+        task = Request(json.loads(line), {}).tasks[0]
         task.workdir and list_folder(task.workdir)
         answer = "accepted"
     except InputError as error:

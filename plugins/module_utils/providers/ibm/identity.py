@@ -59,12 +59,12 @@ class Profiles:
 
     def leftovers(self, key: str | None, region: str | None) -> list[Leftover]:
         try:
-            named = [(*each["name"].partition(".")[::2], each) for each in self._listed()]
+            named = [(str(each["name"]).partition("."), each) for each in self._listed()]
         except DeniedError:  # whoever may not list them made none
             return []
         return [
             Leftover(owner, KIND, each["id"], Place("ibm", its_region), epoch(each["created_at"]))
-            for owner, its_region, each in named
+            for (owner, _dot, its_region), each in named
             if KEY_PATTERN.fullmatch(owner) and key in (None, owner) and region in (None, its_region)
         ]
 

@@ -1,0 +1,93 @@
+"""Tries a plan's choices in turn, until one place gives the machines."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from ..cluster.failures import BadRequestError, DeniedError, ProviderError
+from ..cluster.model import Spec
+from ..cluster.provider import Provider
+from ..errors import InputError, MissingSdkError, SkyError, WaitTimeoutError
+from ..plan.blocks import Attempt, Blocks, attempts_table
+from ..plan.choice import Choice
+from ..waiting import backoff
+from . import planning
+from .environment import Environment
+from .model import Plan
+from .request import Request
+
+T = TypeVar("T")
+# Works in one place. What it created is gone again when it raises a `ProviderError`.
+Work = Callable[[Provider, Spec], T]
+
+
+class NowhereError(SkyError):
+    """Failover has run out of places. `is_hopeless` says that trying again later would not help."""
+
+    def __init__(self, message: str, is_hopeless: bool) -> None:
+        super().__init__(message)
+        self.is_hopeless = is_hopeless
+
+
+def fail_over(env: Environment, request: Request, plan: Plan, work: Work[T]) -> tuple[Plan, Spec, T]:
+    """The plan comes back with its attempts, and with the choice that worked as its only one."""
+    deadline = time.monotonic() + request.get("retry_for", 0)
+    blocks = Blocks()
+    for earlier in plan.attempts:
+        blocks = blocks.block(earlier.choice, earlier.scope or "offer")
+    for pause in backoff(10, 300):
+        while choice := blocks.next((plan := _ranked_further(env, request, plan, blocks)).choices):
+            plan, spec, done = attempt(env, request, plan, choice, work)
+            if done is not None:
+                plan = replace(plan, choices=(choice,), attempts=(*plan.attempts, Attempt(choice, "launched")))
+                env.note(plan)
+                if len(plan.attempts) > 1:
+                    env.say(attempts_table(plan.attempts))
+                return plan, spec, done
+            blocks = blocks.block(choice, plan.attempts[-1].scope or "offer")
+        if time.monotonic() + pause > deadline:
+            break
+        env.say(f"Every place has failed. Waiting {pause:.0f} s before the next round (sky_retry_for).")
+        time.sleep(pause)
+        blocks = Blocks()
+    message = f"No place could give the machines, and nothing is left running.\n{attempts_table(plan.attempts)}"
+    raise NowhereError(message, is_hopeless=all(each.outcome == DeniedError.outcome for each in plan.attempts))
+
+
+def attempt(
+    env: Environment, request: Request, plan: Plan, choice: Choice, work: Work[T]
+) -> tuple[Plan, Spec, T | None]:
+    """Try one choice. After a failure that leaves others worth trying, the plan comes back with one more attempt."""
+    place = choice.offer.place
+    provider, spec = env.provider(place.provider), planning.spec_for(env, request, plan, choice)
+    try:
+        for warning in provider.validate(spec):
+            env.warn(warning)
+        env.cache.remember(place, provider.context.settings)
+        return plan, spec, work(provider, spec)
+    except (InputError, MissingSdkError) as error:
+        env.cache.forget()
+        if {one.offer.place.provider for one in plan.choices} | {*plan.unranked_providers} == {place.provider}:
+            raise
+        failure = ProviderError(str(error), "provider")
+    except (ProviderError, WaitTimeoutError) as error:
+        env.cache.forget()
+        failure = error if isinstance(error, ProviderError) else ProviderError(str(error))
+    plan = replace(plan, attempts=(*plan.attempts, Attempt(choice, failure.outcome, str(failure), failure.scope)))
+    env.note(plan)
+    if isinstance(failure, BadRequestError):
+        raise NowhereError(f"{place} refused the request: {failure}", is_hopeless=True)
+    env.say(f"{place}: {failure.outcome}. {failure}")
+    return plan, spec, None
+
+
+def _ranked_further(env: Environment, request: Request, plan: Plan, blocks: Blocks) -> Plan:
+    if plan.unranked_providers and not blocks.next(plan.choices):
+        with contextlib.suppress(SkyError):  # the attempts so far say more
+            choices = planning.rank(env, request, plan.cluster.sources, whole=True)[0]
+            return replace(plan, choices=tuple(choices), unranked_providers=())
+    return plan

@@ -1,0 +1,123 @@
+"""Shows a job's output while it runs, and keeps a whole copy on the controller."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from dataclasses import replace
+
+from ..errors import SkyError
+from ..remote.connect import is_passing
+from ..waiting import Say, backoff
+from . import locate
+from .environment import Environment
+from .log_copy import LogCopy, LogCopyError
+from .model import Cluster, Job
+from .nodes import Node
+from .request import Request
+
+# AWX shows 1 MiB of a job's output, and the outcome must still fit after the log.
+_AWX_LIMIT = 768 * 1024
+_TERMINAL_LIMIT = 32 * 1024 * 1024
+
+
+class JobFailedError(SkyError):
+    """The job ended, and not well."""
+
+
+def log_limit(request: Request) -> int:
+    """How many bytes of a job's output are shown."""
+    return request.get("log_limit", _AWX_LIMIT if request.awx else _TERMINAL_LIMIT)
+
+
+class Echo:
+    """Prints a log's lines, up to a limit in bytes."""
+
+    def __init__(self, env: Environment, request: Request, copy: LogCopy) -> None:
+        self._say: Say = env.say
+        self._copy = copy
+        self._room = log_limit(request)
+        self._unfinished = b""
+
+    def show(self, data: bytes) -> None:
+        if self._room < 0:
+            return
+        text, self._room = self._unfinished + data[: self._room], self._room - len(data)
+        cut = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
+        self._unfinished = text[cut:]
+        if cut:
+            self._say(text[: cut - 1].decode(errors="replace"))
+        if self._room < 0:
+            self._unfinished = b""
+            whole = "" if self._copy.failure else f" All of it goes to {self._copy.path}"
+            self._say(f"The rest of the output is not shown (sky_log_limit).{whole}")
+
+    def close(self) -> None:
+        if self._unfinished:
+            self._say(self._unfinished.decode(errors="replace"))
+
+
+def follow(
+    env: Environment,
+    request: Request,
+    head: Node,
+    queued: Job,
+    until_end: bool = True,
+    tail: int = 0,
+    relay: str = "jobs",
+) -> Job:
+    """Returns the job as it stands at the end. After a dropped connection the log resumes at the very byte."""
+    job = queued.state
+    stamp = time.strftime("%Y%m%d-%H%M%S", time.gmtime(job["submitted_at"]))
+    path = env.home / "logs" / head.machine.key / f"{stamp}-job-{job['id']}{'-tail' if tail else ''}.log"
+    env.note(followed := replace(queued, log_file=str(path), was_followed=True))
+    copy = LogCopy(path, bool(tail), env.say)
+    echo = Echo(env, request, copy)
+    position = failures = 0
+    pauses = backoff()
+    with contextlib.closing(copy):
+
+        def receive(offset: int, data: bytes) -> None:
+            nonlocal position, failures, pauses
+            copy.write(data)
+            position, failures, pauses = offset, 0, backoff()
+            echo.show(data)
+
+        while True:
+            asked = {"job_id": job["id"], "offset": position, "until_end": until_end, "tail": 0 if position else tail}
+            began = time.monotonic()
+            try:
+                job = head.runtime_agent.call_once(f"{relay}.follow", asked, receive)
+                break
+            except SkyError as error:
+                # A quiet job can be followed for days, and its drops must not add up.
+                failures, pauses = (1, backoff()) if time.monotonic() - began > 60 else (failures + 1, pauses)
+                if lost := locate.losses(env, head.machine.place, head.machine.slot):
+                    raise SkyError(
+                        f"{lost[0]}\nJob {job['id']} ended with it. Run launch to repair the cluster."
+                    ) from error
+                if not is_passing(error) or failures >= head.channel.tries:
+                    raise SkyError(f"{error}\nJob {job['id']} may still be running: logs follows it again.") from error
+                env.say(f"The connection dropped; job {job['id']} goes on. Reconnecting.")
+                time.sleep(next(pauses))
+        copy.close(flush=bool(request.get("down")))
+    echo.close()
+    env.note(followed := replace(followed, state=job, log_file=None if copy.failure else str(path)))
+    if copy.failure:
+        outcome = f"Job {job['id']} is {job['status']}. {job['message'] or ''}".strip()
+        verb = "logs" if relay == "jobs" else "jobs_logs"
+        raise LogCopyError(f"{copy.failure}\n{outcome}\nThe cluster has its whole log. Make room, and run {verb}.")
+    return followed
+
+
+def raise_unless_succeeded(env: Environment, cluster: Cluster, ended: Job) -> None:
+    job = ended.state
+    if job["status"] == "SUCCEEDED":
+        return
+    parts = [f"Job {job['id']} ended as {job['status']}. {job['message'] or ''}".strip()]
+    if job["reason"] not in ("setup", "cancelled"):  # a lost node may also show as another rank's failed command
+        parts += locate.losses(env, cluster.place)
+    if job["last_lines"]:
+        parts.append(f"Its last lines:\n{job['last_lines'].rstrip()}")
+    parts.append(f"The whole log is in {ended.log_file}")
+    raise JobFailedError("\n".join(parts))

@@ -1,0 +1,192 @@
+"""A cluster's jobs: submitting, listing and cancelling them."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+import uuid
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from ..errors import InputError, SkyError
+from ..plan.columns import render
+from ..task.model import Accelerator, Task
+from . import files, locate, outcomes, rules
+from .describe import span
+from .environment import Environment
+from .following import follow, raise_unless_succeeded
+from .log_copy import LogCopyError
+from .model import Cluster, Job, Nodes, Part
+from .nodes import Node, open_nodes
+from .request import Request
+
+_UNTIL_FOLLOWING_BEGINS = 15.0
+_MOST_ROWS = 200
+
+
+@contextlib.contextmanager
+def open_head(env: Environment, request: Request, cluster: Cluster) -> Iterator[Node]:
+    with open_nodes(env, locate.require(env, request, cluster, up=True)) as nodes:
+        nodes[0].reach(nodes[0].runtime_agent)
+        yield nodes[0]
+
+
+def run_job(env: Environment, request: Request, nodes: Nodes, with_setup: bool, request_id: str | None = None) -> Job:
+    """Queue the task's job and, unless detached, follow it to its end. The same `request_id` gives the same job."""
+    task, cluster = request.task, nodes.cluster
+    setup_digest, setup_is_due = None, False
+    if with_setup and task.setup and not cluster.is_restart:
+        from . import setup_step
+
+        accelerator = _accelerator(cluster, task)
+        setup_digest, setup_is_due = setup_step.weigh(env, request, nodes, accelerator.count if accelerator else 0)
+    has_work = not cluster.is_restart and bool(task.run or setup_is_due)
+    if has_work:
+        env.differs(f"+ job {task.name or '-'} on {cluster.id.name}")
+    if env.check_mode:
+        return Job(changed=has_work)
+    detach, down = request.get("detach", False), bool(request.get("down"))
+    if detach and down and not request.get("log_bucket"):
+        env.warn("sky_down deletes this detached job's log along with the cluster. Set sky_log_bucket to keep it.")
+    with open_head(env, request, cluster) as head:
+        if has_work:
+            job = submit(env, request, head, _job_spec(request, head, setup_digest, request_id), nodes.hold)
+        else:
+            job = Job()
+            _note_skylet(env, head)
+        if has_work and detach:
+            env.say(f"Job {job.state['id']} is queued. Follow it with the logs playbook.")
+            return job
+        try:
+            job = follow(env, request, head, job) if has_work else job
+        except LogCopyError as error:
+            raise LogCopyError(f"{error}\n{_call_off_down(head)}" if down else str(error)) from None
+        # With other jobs unfinished, the idle rule deletes the cluster after the last.
+        if down and not cluster.is_restart and not head.runtime_agent.call("jobs.listing", all_jobs=False):
+            job = replace(job, ends_cluster=True)
+    env.note(job)
+    if has_work:
+        raise_unless_succeeded(env, cluster, job)
+    return job
+
+
+def submit(env: Environment, request: Request, head: Node, spec: dict[str, Any], hold: str | None) -> Job:
+    """The job takes over from the launch's `hold` on the idle rule."""
+    seconds = _UNTIL_FOLLOWING_BEGINS if request.get("down") and not request.get("detach") else 0
+    answer = head.runtime_agent.call("jobs.submit", spec=spec, hold=hold or spec["request_id"], hold_seconds=seconds)
+    env.note(Part("cluster.skylet", answer["address"]))
+    env.note(job := Job(answer["job"], changed=True))
+    if request.get("down") and head.cluster.choice is None:  # a launch has set this rule already
+        head.runtime_agent.call("nodes.set_idle_rule", idle_minutes=0, down=True, wait_for="jobs")
+    return job
+
+
+def _call_off_down(head: Node) -> str:
+    """The idle rule of `sky_down` would delete the only whole log. The usual rule still ends the bill."""
+    can_stop = head.provider.why_not_stop(head.machine) is None
+    rule = rules.idle_rule(None, None, head.provider.about.capabilities, can_stop)
+    try:
+        head.runtime_agent.call("nodes.set_idle_rule", **vars(rule))
+    except SkyError as error:
+        return f"sky_down could not be called off, so the cluster is being deleted: {error}"
+    return f"So sky_down has not deleted it; run down afterwards. Idle rule: {rules.idle_rule_in_words(rule)}"
+
+
+def _note_skylet(env: Environment, head: Node) -> None:
+    env.note(Part("cluster.skylet", head.runtime_agent.call("nodes.skylet_state")["address"]))
+
+
+def show_log(env: Environment, request: Request, cluster: Cluster) -> Job:
+    """Print a job's log and, unless told not to follow, end with its outcome."""
+    ids = request.get("job", [])
+    if len(ids) > 1:
+        raise InputError("sky_job: logs shows one job. Give a single id.")
+    with open_head(env, request, cluster) as head:
+        job = Job(head.runtime_agent.call("jobs.find", job_id=ids[0] if ids else None))
+        job = follow(env, request, head, job, until_end=request.get("follow", True), tail=request.get("tail", 0))
+    if job.state["ended"]:
+        raise_unless_succeeded(env, cluster, job)
+    return job
+
+
+def list_jobs(env: Environment, request: Request, cluster: Cluster) -> list[dict[str, Any]]:
+    with open_head(env, request, cluster) as head:
+        jobs = head.runtime_agent.call("jobs.listing", all_jobs=request.get("all", True))
+        _note_skylet(env, head)
+    jobs = [{key: job[key] for key in job if key != "last_lines"} for job in jobs]
+    env.note(Part("jobs", jobs))
+    rows = [_queue_row(job) for job in jobs[:_MOST_ROWS]]
+    more = f"\n{len(jobs) - len(rows)} older jobs are in sky_result.jobs." if len(jobs) > len(rows) else ""
+    env.say(
+        render(("ID", "NAME", "USER", "STATUS", "RESOURCES", "SUBMITTED", "RAN FOR"), rows) + more
+        if jobs
+        else "No jobs."
+    )
+    return jobs
+
+
+def _queue_row(job: dict[str, Any]) -> tuple[object, ...]:
+    now = time.time()
+    ran_for = job["started_at"] and (job["ended_at"] or now) - job["started_at"]
+    about = (job[key] for key in ("id", "name", "username", "status", "resources"))
+    return (*about, f"{span(now - job['submitted_at'])} ago", span(ran_for))
+
+
+def cancel_jobs(env: Environment, request: Request, cluster: Cluster) -> list[int]:
+    """`sky_job`, every unfinished job with `sky_all`, or else the latest. Returns those that were still going."""
+    with open_head(env, request, cluster) as head:
+        agent = head.runtime_agent
+        if request.get("all"):
+            jobs = agent.call("jobs.listing", all_jobs=False)
+        elif ids := request.get("job"):
+            jobs = [agent.call("jobs.find", job_id=job_id) for job_id in ids]
+        else:
+            jobs = agent.call("jobs.listing", all_jobs=True)[:1]
+        cancelled = [job["id"] for job in jobs if not job["ended"]]
+        if cancelled and not env.check_mode:
+            cancelled = agent.call("jobs.cancel", ids=cancelled, all_jobs=False)
+        only_job = agent.call("jobs.find", job_id=jobs[0]["id"]) if len(jobs) == 1 else None
+    env.note(Job(only_job or {}))
+    env.note(Part("cancelled", cancelled))
+    env.differs(*(f"- job {job_id}" for job_id in cancelled))
+    env.say(outcomes.of_cancel(cancelled, only_job, f"the cluster {cluster.id.name!r}", env.check_mode))
+    return cancelled
+
+
+def _job_spec(request: Request, head: Node, setup_digest: str | None, request_id: str | None) -> dict[str, Any]:
+    from ..skylet.job_spec import JobSpec
+
+    task = request.task
+    accelerator = _accelerator(head.cluster, task)
+    spec = JobSpec(
+        request_id=request_id or uuid.uuid4().hex,
+        name=task.name or "-",
+        username=request.owner,
+        setup=task.setup if setup_digest else None,
+        setup_digest=setup_digest,
+        run=task.run,
+        num_nodes=task.num_nodes if request.gives_node_count else None,
+        accelerator=accelerator.name if accelerator else None,
+        accelerator_count=accelerator.count if accelerator else 0,
+        envs={name: value or "" for name, value in task.envs.items()},
+        secrets={name: value or "" for name, value in task.secrets.items()},
+        task_id=request.get("task_id"),
+    )
+    return replace(spec, **files.job_fields(request, head)).to_json()  # type: ignore[arg-type]
+
+
+def _accelerator(cluster: Cluster, task: Task) -> Accelerator | None:
+    """What the job reserves on each node, under the name that the cluster's Ray knows."""
+    machines = cluster.machines
+    size = (machines[0].record or machines[0].offer) if machines else None
+    present = size.accelerator if size else None
+    if present is None:
+        return None
+    for wanted in [cluster.choice.resources] if cluster.choice else task.resources:
+        if wanted.accelerator and wanted.accelerator.count <= present.count:
+            if cluster.choice or wanted.accelerator.name.lower() == present.name.lower():
+                return Accelerator(present.name, wanted.accelerator.count)
+        elif wanted.instance_type:
+            return present
+    return None

@@ -1,0 +1,19 @@
+"""A launch as far as its job, for callers without Ansible. The `launch` playbook has a role for each of these lines."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from . import files, network, preparation, provision, system_packages
+from .environment import Environment
+from .model import Nodes, Plan
+from .request import Request
+
+
+def bring_up(env: Environment, request: Request, plan: Plan, head_packages: Sequence[str] = ()) -> Nodes:
+    plan = network.ensure_network(env, request, plan)
+    cluster = provision.ensure_machines(env, request, plan)
+    nodes = system_packages.ensure_packages(env, request, cluster)
+    nodes = preparation.ensure_runtime(env, request, nodes, head_packages)
+    nodes = files.send(env, request, nodes)
+    return preparation.start_daemons(env, nodes)

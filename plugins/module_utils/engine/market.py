@@ -1,0 +1,158 @@
+"""Asks every enabled provider what it has, all at once. One that is slow or broken is reported and left out."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from ..cluster.failures import DeniedError, NoCapacityError
+from ..cluster.provider import Provider
+from ..errors import InputError, MissingSdkError, SkyError
+from ..plan import matching
+from ..plan.choice import Choice
+from ..plan.offer import Capabilities, Offer
+from ..plan.sources import Source
+from ..providers import registry
+from ..task.model import Resources, Task
+from .environment import Environment
+from .model import KEPT_CHOICES, Part
+from .request import Request
+
+T = TypeVar("T")
+
+_PATIENCE_SECONDS = 90.0
+
+
+@dataclass
+class Market:
+    env: Environment
+    request: Request
+    prices_only: bool = False  # nothing will be rented, so no credentials are needed
+    sources: dict[str, Source] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # why
+    _price_lists: dict[str, Source] = field(default_factory=dict)
+    _failed: set[str] = field(default_factory=set)  # not to be asked twice about one task
+
+    @property
+    def capabilities(self) -> dict[str, Capabilities]:
+        return {name: registry.about(name).capabilities for name in registry.names()}
+
+    def rank(self, task: Task, whole: bool = False) -> list[Choice]:
+        """The ways to run the task, best first. Unless `whole`, some may be missing after each provider's first."""
+        enabled = {about.name: about.capabilities for about in self.env.enabled}
+        self.gather(matching.candidates(task, enabled), task)
+        if not self.request.named_providers and all(able.only_when_named for able in enabled.values()):
+            raise InputError(
+                "No provider is enabled. To run on this machine, add -e sky_infra=local; on your own hosts, "
+                "-e sky_infra=inventory/GROUP. The check playbook says how to enable a cloud."
+            )
+        for name in set(registry.names()) - set(enabled):
+            self.left_out[name] = f"It is not enabled. {registry.about(name).credentials_hint}"
+        cap = self.request.get("max_hourly_cost")
+        # One more than a plan keeps, so that it sees that there are more.
+        needed = {name: KEPT_CHOICES + 1 for name in self.sources if not (whole or self._uses_reservations(name))}
+        self._failed.clear()
+        return matching.rank(
+            task,
+            self.sources,
+            self.capabilities,
+            max_hourly_cost=cap and float(cap),
+            localize=self._localize,
+            left_out=self.left_out,
+            needed=needed,
+        )
+
+    def gather(self, names: Iterable[str], task: Task) -> None:
+        self.sources = self.survey(names, lambda name: self._source(name, task))
+
+    def survey(self, names: Iterable[str], question: Callable[[str], T]) -> dict[str, T]:
+        names = list(names)
+        answers: dict[str, T | Exception] = {}
+
+        def work(name: str) -> None:
+            try:
+                answers[name] = question(name)
+            except Exception as error:
+                answers[name] = error
+
+        # Daemon threads, so that a provider which hangs can be left behind.
+        threads = [threading.Thread(target=work, args=(name,), daemon=True) for name in names]
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(0.0, deadline - time.monotonic()) if len(names) > 1 else None)
+        found: dict[str, T] = {}
+        for name in names:
+            answer = answers.get(name, SkyError(f"It did not answer within {_PATIENCE_SECONDS:.0f} s."))
+            if not isinstance(answer, Exception):
+                found[name] = answer
+            elif len(names) == 1 or isinstance(answer, InputError) or not isinstance(answer, SkyError):
+                raise answer
+            else:
+                self._leave_out(name, answer)
+        return found
+
+    def _leave_out(self, name: str, error: SkyError) -> None:
+        self.left_out[name] = str(error)
+        self.env.note(Part(f"plan.left_out.{name}", str(error)))
+        self.env.warn(f"{name} is left out: {error}")
+
+    def _source(self, name: str, task: Task) -> Source:
+        env, about = self.env, registry.about(name)
+        has_credentials = env.has_credentials(name)
+        if not has_credentials and not (env.check_mode or self.prices_only):
+            raise SkyError(f"{about.title} has no credentials. {about.credentials_hint}")
+        if about.capabilities.live_offers and (has_credentials or not about.capabilities.rented):
+            wanted = [one for one in task.resources if one.provider in (None, name)]
+            return _live_offers(env.provider(name), wanted, task.num_nodes)
+        if name not in self._price_lists:
+            from ..plan import catalog
+
+            request = self.request
+            where = (env.home / "catalogs", request.get("catalog_dir"), request.get("catalog_mirror"))
+            self._price_lists[name] = catalog.load(name, *where, say=env.say)
+        return self._price_lists[name]
+
+    def _uses_reservations(self, name: str) -> bool:
+        try:
+            return self.env.has_credentials(name) and self.env.provider(name).uses_reservations()
+        except SkyError:  # `_localize` meets it too, and reports it
+            return True
+
+    def _localize(self, name: str, offers: Sequence[Offer], only_cheapest: bool) -> Sequence[Offer]:
+        if name in self._failed:
+            return []
+        if not self.env.has_credentials(name):
+            return offers
+        try:
+            return self.env.provider(name).localize(offers)
+        except SkyError as error:
+            if only_cheapest and isinstance(error, DeniedError) and error.scope == "region":
+                return []  # dearer offers may be in other regions
+            if self.env.check_mode:
+                if not isinstance(error, MissingSdkError):
+                    self.env.warn(f"The offers of {name} are shown as its price list has them: {error}")
+                return offers
+            if list(self.sources) == [name]:
+                raise
+            self._leave_out(name, error)
+            self._failed.add(name)
+            return []
+
+
+def _live_offers(provider: Provider, alternatives: Sequence[Resources], num_nodes: int) -> list[Offer]:
+    """A provider may say why it can't meet an alternative. That matters only if it can meet none."""
+    offers: list[Offer] = []
+    reasons = []
+    for wanted in alternatives:
+        try:
+            offers += provider.offers(wanted, num_nodes)
+        except NoCapacityError as error:
+            reasons.append(str(error))
+    if reasons and not offers:
+        raise NoCapacityError("\n".join(dict.fromkeys(reasons)))
+    return offers

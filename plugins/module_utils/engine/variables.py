@@ -1,0 +1,134 @@
+"""Every `sky_*` variable, by its name without the prefix, and how its value is read."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..task import values
+
+PREFIX = "sky_"
+# Ours, but results and not inputs. An AWX workflow hands `sky_result` to its next job as an extra variable.
+RESULTS = ("sky_result", "sky_results", "sky_node")
+
+
+def _as_given(value: Any, where: str) -> Any:
+    return value
+
+
+def _text(value: Any, where: str) -> str:
+    if isinstance(value, Mapping | list):
+        values.reject(value, where, "text")
+    return str(value).strip()
+
+
+def _name(value: Any, where: str) -> str:
+    name = _text(value, where)
+    if len(name) > 128 or not name.isprintable():
+        values.reject(name, where, "one line of at most 128 printable characters")
+    return values.without_password(name, where)
+
+
+def _path(value: Any, where: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(_text(value, where))))
+
+
+def _list(value: Any, where: str) -> list[str]:
+    """A list, or text with a comma or a line break between the items."""
+    items = value if isinstance(value, list) else _text(value, where).strip("[]").replace("\n", ",").split(",")
+    return [text for item in items if (text := _text(item, where).removeprefix("- ").strip("'\""))]
+
+
+def _mirrors(value: Any, where: str) -> list[str]:
+    from ..remote.apt_sources import check_mirrors
+
+    check_mirrors(mirrors := _list(value, where), where)
+    return mirrors
+
+
+def _words(value: Any, where: str) -> list[str]:
+    try:
+        return [_text(item, where) for item in value] if isinstance(value, list) else shlex.split(_text(value, where))
+    except ValueError:
+        values.reject(value, where, "words with balanced quotes")
+
+
+def _hours(value: Any, where: str) -> float:
+    if str(value).strip() in ("-1", "-1.0"):
+        return -1
+    hours = values.duration(value, where, "h") / 3600
+    return hours or values.reject(value, where, "above 0, or -1 for no limit")
+
+
+def _timer_minutes(value: Any, where: str) -> int:
+    return values.whole_number(value, where, -1, 60) or values.reject(value, where, "from 1 to 60, or -1 for no timer")
+
+
+def _watchdog_minutes(value: Any, where: str) -> int:
+    """The skylet sends a heartbeat each minute, and a boot or a launch may leave longer gaps."""
+    minutes = values.idle_minutes(value, where)
+    return (
+        minutes if minutes == -1 or minutes >= 5 else values.reject(value, where, "at least 5, or -1 for no watchdog")
+    )
+
+
+def _job_ids(value: Any, where: str) -> list[int]:
+    return [values.whole_number(item, where, 0, 2**62) for item in _list(value, where)]
+
+
+# These replace parts of the task, and the task reader checks them.
+OVERRIDES = (
+    *("run", "infra", "gpus", "cpus", "memory", "num_nodes", "use_spot", "max_hourly_cost"),
+    *("envs", "secrets", "env_file", "workdir", "git_url", "git_ref"),
+)
+READERS: dict[str, Callable[[Any, str], Any]] = {
+    **dict.fromkeys((*OVERRIDES, "task", "config"), _as_given),
+    **dict.fromkeys(("cluster", "owner", "pool"), _name),
+    **dict.fromkeys(("detach", "down", "follow", "all", "forward_credentials"), values.boolean),
+    **dict.fromkeys(("catalog_dir", "result_file", "ssh_key", "dest"), _path),
+    **dict.fromkeys(("providers", "roles", "paths"), _list),
+    **dict.fromkeys(("catalog_mirror", "package_index", "proxy", "python_mirror", "conda_installer"), _text),
+    **dict.fromkeys(("wheel_dir", "log_bucket", "task_id", "controller"), _text),
+    **dict.fromkeys(("tail", "log_limit"), partial(values.whole_number, minimum=0)),
+    "workers": partial(values.node_count, minimum=0),
+    "apt_mirrors": _mirrors,
+    "idle_minutes": values.idle_minutes,
+    "wait_for": partial(values.choice, choices=("jobs_and_ssh", "jobs", "none")),
+    "max_hours": _hours,
+    "watchdog_minutes": _watchdog_minutes,
+    "setup": partial(values.choice, choices=("auto", "always", "never")),
+    "minimize": partial(values.choice, choices=("cost", "time")),
+    "retry_for": partial(values.duration, unit="m"),
+    "stopped_age": partial(values.duration, unit="d"),
+    "apt_timeout": partial(values.whole_number, minimum=1),
+    "num_jobs": values.job_count,
+    "timer_minutes": _timer_minutes,
+    "priority": values.whole_number,
+    "job": _job_ids,
+    "ray_options": _words,
+    "skylet_port": partial(values.whole_number, minimum=1, maximum=65535),
+}
+
+
+def read(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The values of those variables that are set."""
+    return {name: READERS[name](value, PREFIX + name) for name, value in given.items() if not values.is_unset(value)}
+
+
+def review_extra_variables(names: list[str]) -> None:
+    """Refuse what would otherwise be ignored in silence: a misspelt name, or a value that Ansible cut short."""
+    if "_raw_params" in names or any(name.startswith("-") for name in names):
+        raise InputError(
+            "Ansible cut a value given with -e at its first space, and stray words were left over. "
+            """Quote the value inside the argument, as in -e 'sky_run="echo hi"' or -e '{"sky_run": "echo hi"}'."""
+        )
+    known = [PREFIX + name for name in READERS]
+    for name in names:
+        if name.startswith(PREFIX) and name not in known and name not in RESULTS:
+            advice = values.did_you_mean(name, known) or " docs/variables.md lists them all."
+            raise InputError(f"{name} is not a variable of skylaunch.cluster.{advice}")

@@ -1,0 +1,55 @@
+"""Looks after machines that have no skylet to do it, and says when their watchdog will end them."""
+
+from __future__ import annotations
+
+import time
+
+from ..errors import SkyError
+from ..node.layout import HEARTBEAT_FILE, PATIENCE_FILE
+from ..parallel import outcomes
+from . import rules
+from .environment import Environment
+from .model import Cluster, Part
+from .nodes import Node, open_nodes
+from .request import Request
+
+_LOGIN_SECONDS = 10
+# A machine whose boot script has yet to run has no watchdog to renew.
+_RENEW = '[ ! -e "$1" ] || { touch "$1" && printf "%s\\n" "$3" > "$2"; }'
+
+
+def renew(env: Environment, request: Request, cluster: Cluster) -> None:
+    """A boot starts the watchdog's time afresh, so machines that were just made need no login."""
+    if not cluster.machines:
+        return
+    capabilities = env.provider(cluster.place.provider).about.capabilities
+    if not (capabilities.rented and capabilities.boot_script):
+        return
+    patience = rules.watchdog_seconds(request)
+
+    def visit(node: Node) -> None:
+        if node.machine.state == "running":
+            node.admit(_LOGIN_SECONDS, add_key=True)
+            files = (str(HEARTBEAT_FILE), str(PATIENCE_FILE))
+            done = node.channel.run_once(["sh", "-c", _RENEW, "sh", *files, str(patience or "none")])
+            if done.status:
+                raise SkyError(f"{node.name}: {done.complaint}")
+
+    failures: list[object] = []
+    if not (cluster.created or env.check_mode):
+        with open_nodes(env, cluster) as nodes:
+            failures = [outcome for outcome in outcomes(visit, nodes) if isinstance(outcome, Exception)]
+    for failure in failures:
+        if not isinstance(failure, SkyError):
+            raise failure  # type: ignore[misc]
+    if failures:
+        env.warn(f"The watchdog of {len(failures)} machine(s) was not renewed, and may end them sooner. {failures[0]}")
+        return
+    ends_at = patience and time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + patience))
+    env.note(Part("cluster.watchdog_ends_at", ends_at))
+    if ends_at:
+        ending = "deletes" if cluster.watchdog_deletes else "stops"
+        env.say(
+            f"The watchdog {ending} these machines at {ends_at}, unless a skylet looks after them or this task runs "
+            "again. See watchdog_minutes."
+        )

@@ -1,0 +1,5 @@
+---
+files_sky_cluster: null
+files_sky_nodes: null
+files_sky_paths: null
+files_sky_dest: null

@@ -1,0 +1,4 @@
+---
+overview_sky_cluster: null
+overview_sky_infra: null
+overview_sky_gpus: null

@@ -1,0 +1,2 @@
+---
+report_sky_publish: true

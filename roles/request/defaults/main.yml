@@ -1,0 +1,2 @@
+---
+request_verb: launch

@@ -1,0 +1,4 @@
+---
+runtime_sky_cluster: null
+runtime_sky_machines: null
+runtime_sky_nodes: null
