@@ -13,7 +13,6 @@ from ..node.layout import Layout
 from ..node.stages import write_private
 
 FORMAT = 1
-COMMAND = ("{python}", "{root}/bundles/current", "agent.end", "{root}")
 
 
 def _orders_file(layout: Layout) -> Path:

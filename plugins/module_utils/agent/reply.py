@@ -9,7 +9,7 @@ import select
 import threading
 from typing import Any
 
-MARK = b"\x1e"
+from ..protocol.agent import MARK
 
 
 class Reply:

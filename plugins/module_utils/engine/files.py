@@ -10,6 +10,7 @@ from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
 
 from ..errors import InputError
+from ..protocol.agent import OUR_CODE
 from ..providers import registry
 from ..task.model import GitWorkdir, Task
 from . import containers
@@ -21,9 +22,8 @@ from .request import Request
 if TYPE_CHECKING:
     from ..plan.choice import Choice
 
-_OUR_CODE = ("{python}", "{root}/bundles/current")
 # Every job ends with this, as a bare command can write to the mounts of an earlier task.
-_FLUSH = ("sh", "-c", '[ ! -d "$0/buckets" ] || exec "$@"', "{root}", *_OUR_CODE, "node.bucket_flush", "{root}")
+_FLUSH = ("sh", "-c", '[ ! -d "$0/buckets" ] || exec "$@"', "{root}", *OUR_CODE, "node.bucket_flush", "{root}")
 _LAUNCHED_HERE = "launched-here"
 
 
@@ -126,7 +126,7 @@ def job_fields(request: Request, head: Node) -> dict[str, object]:
 
         access = buckets.for_logs(request, request.task)[0].access_for(request.environ, head.channel.is_local)
         where = json.dumps(asdict(replace(access, given={})))
-        fields["archive_command"] = [*_OUR_CODE, "node.log_archive", "{root}", where, head.machine.key]
+        fields["archive_command"] = [*OUR_CODE, "node.log_archive", "{root}", where, head.machine.key]
         fields["archive_env"] = dict(access.given)
     return fields
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..agent.end import COMMAND as END_COMMAND
 from ..node.runtime import mentions_conda
 from ..parallel import outcomes
+from ..protocol.agent import END_COMMAND
 from ..remote import bundle
 from ..skylet.settings import Host, Settings
 from ..task.model import Autostop

@@ -7,23 +7,20 @@ import os
 import threading
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ..errors import SkyError
 from ..node.backlog import Backlog
 from ..parallel import each
 from . import submission
+from .interfaces import Scheduling
 from .model import LIVE, Job
 from .step_driver import StepDriver
-
-if TYPE_CHECKING:
-    from .scheduler import Scheduler
 
 _STATUS_ORDER = ("CANCELLING", "RECOVERING", "STARTING", "RUNNING")
 
 
 class JobDriver:
-    def __init__(self, scheduler: Scheduler, job: Job) -> None:
+    def __init__(self, scheduler: Scheduling, job: Job) -> None:
         self.scheduler = scheduler
         self.clusters = scheduler.clusters
         self.job = job

@@ -6,17 +6,14 @@ import logging
 import threading
 import time
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 from ..cluster.identity import slug
 from ..errors import SkyError
 from ..waiting import backoff
 from . import submission
 from .clusters import Preference, Target
+from .interfaces import Scheduling
 from .model import PoolOrder, PoolState, Worker
-
-if TYPE_CHECKING:
-    from .scheduler import Scheduler
 
 log = logging.getLogger(__name__)
 _MOST_BROKEN_WORKERS = 5  # in a row, beyond those that the pool starts at once
@@ -25,7 +22,7 @@ _MOST_BROKEN_WORKERS = 5  # in a row, beyond those that the pool starts at once
 class PoolDriver:
     """Called with the scheduler's lock held, except in the workers' own threads."""
 
-    def __init__(self, scheduler: Scheduler, order: PoolOrder, state: PoolState) -> None:
+    def __init__(self, scheduler: Scheduling, order: PoolOrder, state: PoolState) -> None:
         self.scheduler = scheduler
         self.order = order
         self.state = state

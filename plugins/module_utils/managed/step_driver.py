@@ -9,15 +9,12 @@ from __future__ import annotations
 import contextlib
 import threading
 import time
-from typing import TYPE_CHECKING
 
 from ..errors import SkyError
 from ..waiting import backoff
 from .clusters import Ended, Launched, Preference, Target
+from .interfaces import StepOwner
 from .model import Step
-
-if TYPE_CHECKING:
-    from .job_driver import JobDriver
 
 _MOST_BROKEN_LAUNCHES = 5
 # In a row. A run that lasted long enough starts the count afresh.
@@ -32,7 +29,7 @@ def region_of(place: str | None) -> str | None:
 
 
 class StepDriver:
-    def __init__(self, owner: JobDriver, step: Step, position: int) -> None:
+    def __init__(self, owner: StepOwner, step: Step, position: int) -> None:
         self.owner = owner
         self.job = owner.job
         self.clusters = owner.clusters

@@ -10,9 +10,9 @@ import threading
 from collections.abc import Callable
 from typing import IO, Any
 
-from ..agent.reply import MARK
 from ..errors import SkyError
 from ..node.processes import MARKER
+from ..protocol.agent import MARK
 from ..waiting import Say, retry, say_nothing
 from . import bundle
 from .channel import ConnectionLostError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ..errors import InputError
 from ..url_masking import mask_urls
@@ -167,13 +167,6 @@ def merge_ports(ranges: Iterable[tuple[int, int]]) -> tuple[str, ...]:
         else:
             merged.append([first, last])
     return tuple(str(first) if first == last else f"{first}-{last}" for first, last in merged)
-
-
-def mapping(value: object, where: str) -> dict[str, Any]:
-    """A plain dictionary from a mapping, or from YAML or JSON text. Messages never quote the values."""
-    from .documents import from_variable
-
-    return {} if is_unset(value) else {key: field.plain() for key, field in from_variable(value, where).items()}
 
 
 def _finite(value: object) -> float | None:

@@ -1,4 +1,5 @@
 import pytest
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task import values
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import (
@@ -146,7 +147,7 @@ def test_every_missing_value_is_named():
 
 
 def test_parsers_for_other_variables():
-    assert values.mapping("gcp: {vpc_name: a}", "sky_config") == {"gcp": {"vpc_name": "a"}}
-    assert values.mapping("", "sky_config") == {}
+    assert Request({"config": "gcp: {vpc_name: a}"}, {}).config == {"gcp": {"vpc_name": "a"}}
+    assert Request({"config": ""}, {}).config == {}
     assert [values.idle_minutes(text, "x") for text in ("-1", 0, "90s", "1.5h")] == [-1, 0, 2, 90]
     assert [values.boolean(text, "x") for text in ("Yes", 0, True)] == [True, False, True]
