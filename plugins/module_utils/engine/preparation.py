@@ -81,6 +81,12 @@ class _Preparation:
         env.note(ready := with_facts(ready, self.nodes))
         return ready
 
+    @property
+    def patience(self) -> int | None:
+        """The watchdogs keep what they have, unless the request says otherwise."""
+        is_asked_for = "watchdog_minutes" in self.request.values
+        return rules.watchdog_seconds(self.request) if is_asked_for else self.head.facts["patience"]
+
     def _take_charge(self) -> None:
         env, head = self.env, self.head
         hold = {"hold": self.hold, "seconds": HOLD_SECONDS, "check_mode": env.check_mode}
@@ -118,9 +124,7 @@ class _Preparation:
             if head.agent.call("nodes.set_idle_rule", **change):
                 self.differences += rules.change_in_words(standing, rule)
         hours = rules.max_hours(request, self.record.max_hours)
-        env.say(
-            "\n".join(rules.in_words(rule, hours, deletes, capabilities, ends_itself, rules.watchdog_seconds(request)))
-        )
+        env.say("\n".join(rules.in_words(rule, hours, deletes, capabilities, ends_itself, self.patience)))
 
     def _bring_up_to_date(self, node: Node) -> Daemons:
         ray, skylet = self._ray(node), self._skylet() if node.is_head else None
@@ -139,8 +143,8 @@ class _Preparation:
         )
         if self.cluster.new_deadline and node.facts["has_watchdog"]:
             node.agent.call("nodes.set_deadline", expires_at=self.cluster.new_deadline.expires_at)
-        if "watchdog_minutes" in self.request.values and node.facts["has_watchdog"] and not self.env.check_mode:
-            node.agent.call("nodes.set_patience", seconds=rules.watchdog_seconds(self.request))
+        if node.facts["has_watchdog"] and self.patience != node.facts["patience"] and not self.env.check_mode:
+            node.agent.call("nodes.set_patience", seconds=self.patience)
         for note in answer["notes"]:
             node.say(note)
         self.differences.extend(f"+ {node.name}: {part}" for part in answer["changed"])

@@ -6,7 +6,7 @@ import time
 
 from ..errors import SkyError
 from ..node.layout import HEARTBEAT_FILE, PATIENCE_FILE
-from ..parallel import outcomes
+from ..parallel import each
 from . import rules
 from .environment import Environment
 from .model import Cluster, Part
@@ -14,8 +14,8 @@ from .nodes import Node, open_nodes
 from .request import Request
 
 _LOGIN_SECONDS = 10
-# A machine whose boot script has yet to run has no watchdog to renew.
-_RENEW = '[ ! -e "$1" ] || { touch "$1" && printf "%s\\n" "$3" > "$2"; }'
+# Prints what holds afterwards. An earlier version's watchdog has no file for its patience, and keeps its hour.
+_RENEW = '[ ! -e "$1" ] || touch "$1" || exit; [ ! -e "$2" ] || { echo "$3" > "$2" && cat "$2"; }'
 
 
 def renew(env: Environment, request: Request, cluster: Cluster) -> None:
@@ -27,24 +27,22 @@ def renew(env: Environment, request: Request, cluster: Cluster) -> None:
         return
     patience = rules.watchdog_seconds(request)
 
-    def visit(node: Node) -> None:
-        if node.machine.state == "running":
-            node.admit(_LOGIN_SECONDS, add_key=True)
-            files = (str(HEARTBEAT_FILE), str(PATIENCE_FILE))
-            done = node.channel.run_once(["sh", "-c", _RENEW, "sh", *files, str(patience or "none")])
-            if done.status:
-                raise SkyError(f"{node.name}: {done.complaint}")
+    def visit(node: Node) -> int | None:
+        node.admit(_LOGIN_SECONDS, add_key=True)
+        files = (str(HEARTBEAT_FILE), str(PATIENCE_FILE))
+        done = node.channel.run_once(["sh", "-c", _RENEW, "sh", *files, str(patience or "none")])
+        if done.status:
+            raise SkyError(f"{node.name}: {done.complaint}")
+        return patience if done.text.strip() else rules.WATCHDOG_SECONDS
 
-    failures: list[object] = []
     if not (cluster.created or env.check_mode):
-        with open_nodes(env, cluster) as nodes:
-            failures = [outcome for outcome in outcomes(visit, nodes) if isinstance(outcome, Exception)]
-    for failure in failures:
-        if not isinstance(failure, SkyError):
-            raise failure  # type: ignore[misc]
-    if failures:
-        env.warn(f"The watchdog of {len(failures)} machine(s) was not renewed, and may end them sooner. {failures[0]}")
-        return
+        try:
+            with open_nodes(env, cluster) as nodes:
+                held = each(visit, [node for node in nodes if node.machine.state == "running"])
+        except SkyError as error:
+            env.warn(f"Not every machine's watchdog was renewed, so it may end them sooner. {error}")
+            return
+        patience = min(filter(None, held), default=None) if held else patience
     ends_at = patience and time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + patience))
     env.note(Part("cluster.watchdog_ends_at", ends_at))
     if ends_at:
