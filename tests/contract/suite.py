@@ -23,7 +23,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import In
 
 from tests.contract.harness import Killed
 
-CANNOT_SHRINK = ("lambda", "ibm")
+CANNOT_SHRINK = ("lambda",)
 
 
 def ids(machines):

@@ -48,6 +48,10 @@ def iam_operation(method, path, status=200):
     return mark
 
 
+def etag_of(volume):
+    return f'W/"{hash(tuple(volume["user_tags"])):x}"'
+
+
 def new_token(subject="IBMid-ada"):
     now = int(time.time())
     claims = {"iam_id": subject, "account": {"bss": ACCOUNT}, "iat": now, "exp": now + 3600}
@@ -315,6 +319,25 @@ class FakeIbm(FakeCloud):
         ]
         assert all(re.fullmatch(r"[\w:. -]{1,128}", tag) for volume in volumes for tag in volume["user_tags"])
         return self.paged(request, region, "volumes", volumes)
+
+    @operation("GET", "/volumes/{id}")
+    def get_volume(self, request, region, id):
+        volume = self.boot_volume(id)
+        raise Refusal(200, {"id": id, "user_tags": volume["user_tags"]}, {"ETag": etag_of(volume)})  # for its header
+
+    @operation("PATCH", "/volumes/{id}")
+    def update_volume(self, request, region, id):
+        volume = self.boot_volume(id)
+        assert "If-Match" in request.headers, "required if the body includes an array"
+        if request.headers["If-Match"] != etag_of(volume):
+            raise error(412, "precondition_failed", "The ETag does not match.")
+        volume["user_tags"] = request.body["user_tags"]
+        return {"id": id, "user_tags": volume["user_tags"]}
+
+    def boot_volume(self, id):
+        if not (machine := self.machines.get(id.removeprefix("volume-"))):
+            raise self.not_found
+        return machine.data["boot_volume_attachment"]["volume"]
 
     @operation("GET", "/instances")
     def list_instances(self, request, region):

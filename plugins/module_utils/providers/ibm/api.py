@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
@@ -120,6 +120,16 @@ class Api:
         parameters = {"version": VERSION, "generation": "2", **(query or {})}
         return self.send(what, method, self.endpoint(region) + path, parameters, body, ignore)
 
+    def edit(self, what: str, region: str, path: str, patch_for: Callable[[Json], Json]) -> None:
+        """A patch that holds an array must name the version that it was made from."""
+        url, parameters = self.endpoint(region) + path, {"version": VERSION, "generation": "2"}
+
+        def read_and_patch() -> None:
+            found = self._exchange("GET", url, parameters)
+            self._exchange("PATCH", url, parameters, patch_for(found.get_result()), found.get_headers()["ETag"])
+
+        self.caller.call(what, read_and_patch)
+
     def send(
         self,
         what: str,
@@ -129,20 +139,22 @@ class Api:
         body: Json | None = None,
         ignore: Collection[int] = (),
     ) -> Any:
+        return self.caller.call(what, lambda: self._exchange(method, url, parameters, body).get_result(), ignore=ignore)
+
+    def _exchange(
+        self, method: str, url: str, parameters: Mapping[str, str], body: Json | None = None, etag: str | None = None
+    ) -> Any:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Accept": "application/json", **({"Content-Type": kind} if body else {})}
-
-        def exchange() -> Any:
-            with self._lock:
-                # After a failure the SDK's authenticator would wait for a minute, so the next try gets a new one.
-                service, self._service = self._service or self._new_service(), None
-                request = service.prepare_request(
-                    method, "", headers=headers, params=parameters, data=json.dumps(body) if body else None
-                )
-                self._service = service
-            return service.send({**request, "url": url}).get_result()
-
-        return self.caller.call(what, exchange, ignore=ignore)
+        headers |= {"If-Match": etag} if etag else {}
+        with self._lock:
+            # After a failure the SDK's authenticator would wait for a minute, so the next try gets a new one.
+            service, self._service = self._service or self._new_service(), None
+            request = service.prepare_request(
+                method, "", headers=headers, params=parameters, data=json.dumps(body) if body else None
+            )
+            self._service = service
+        return service.send({**request, "url": url})
 
     def _new_service(self) -> Any:
         ways = sdk.require("ibm_cloud_sdk_core.authenticators", "ibm")

@@ -55,6 +55,12 @@ def default_image(api: Api, region: str) -> str:
     return max(ubuntus, key=lambda image: image["created_at"])["id"]
 
 
+def with_record(tags: list[str], record: Record) -> list[str]:
+    """A boot volume's tags, with `record` in place of the one that they hold."""
+    ours = [f"{name}:{value}" for name, value in record.labels(_LONGEST_VALUE).items()]
+    return [tag for tag in tags if not tag.startswith("skylaunch-")] + ours
+
+
 def request(api: Api, spec: Spec, slot: int, image: str, interface: str, address: str, profile: str | None) -> Json:
     orders = {
         "metadata": api.options.url("metadata_endpoint") or inside.METADATA,
@@ -65,7 +71,7 @@ def request(api: Api, spec: Spec, slot: int, image: str, interface: str, address
     }
     watchdog = own_identity.watchdog_options(inside, orders if profile else None)
     size = min(max(spec.resources.disk_size, SMALLEST_DISK), LARGEST_DISK)
-    tags = [f"{name}:{value}" for name, value in spec.record.labels(_LONGEST_VALUE).items()]
+    tags = with_record([], spec.record)
     body = {
         "name": str(MachineName(spec.key, slot, spec.lifetime.expires_at)),
         "profile": {"name": spec.offer.instance_type},
@@ -110,6 +116,7 @@ def as_machine(
         reason="; ".join(f"{each['code']}: {each['message']}" for each in instance["status_reasons"]) or None,
         details={
             "address": address.get("id", ""),
+            "volume": volume.get("id", ""),
             "class": instance["availability"]["class"],
             "has_identity": "yes" if instance["metadata_service"]["enabled"] else "",
         },

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 from ... import parallel
 from ...cluster.failures import BadRequestError, DeniedError, NoCapacityError, QuotaError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider
+from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.record import Record
 from ...errors import InputError, SkyError
 from ...plan.offer import Place
 from ...task.model import Resources
@@ -28,7 +29,7 @@ T = TypeVar("T")
 _AT_ONCE = 8
 
 
-class Ibm(Provider):
+class Ibm(Provider, Resizable):
     about = ABOUT
     # An instance that listings hide still holds its slot's interface.
     listing_lag = 0.0
@@ -145,6 +146,14 @@ class Ibm(Provider):
             name = MachineName(machine.key, machine.slot or 0, deadline)
             self._each([machine], "set the lifetime of", "PATCH", body={"name": str(name)})
         return bool(stale)
+
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        self.api.edit(
+            f"record the cluster's size on {machine.id}",
+            str(machine.place.region),
+            f"/volumes/{machine.details['volume']}",
+            lambda volume: {"user_tags": instances.with_record(volume["user_tags"], record)},
+        )
 
     def leftovers(self, key: str | None = None, near: Place | None = None) -> list[Leftover]:
         parts = self._everywhere(lambda region: Network(self.api, region).leftovers(key), near)
