@@ -22,6 +22,7 @@ __all__ = ["NODE_RESOURCE_AMOUNT", "RayRequest", "node_resource"]
 
 STAGE = SERVICE = ray_keeper.STAGE
 _PACKAGE = "skylaunch_ray"
+_PORT_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -168,6 +169,17 @@ def _start(layout: Layout, request: RayRequest, say: Say, is_outdated: Callable[
         raise SkyError(f"{problem} Its logs are in {layout.ray}. It said:\n{said}")
 
 
+def _await_free_port(layout: Layout, port: int) -> None:
+    """A killed server keeps its port until its last thread has gone, and one that was being started can be missed."""
+
+    def is_free() -> bool:
+        ray_keeper.end_ray(layout)
+        return ray_plan.is_free(port)
+
+    with contextlib.suppress(WaitTimeoutError):  # the start says who is in the way
+        wait_for(is_free, f"port {port}", _PORT_SECONDS, longest_pause=0.2)
+
+
 def ensure(layout: Layout, request: RayRequest, say: Say = say_nothing, check_mode: bool = False) -> Outcome:
     """Returns once the node is alive in the cluster."""
     request.check()
@@ -184,7 +196,8 @@ def ensure(layout: Layout, request: RayRequest, say: Say = say_nothing, check_mo
             return Outcome(False)
         if read_token(layout, request) is None:
             stages.write_private(request.token_path(layout), new_token())
-        stop(layout)
+        if stop(layout) and request.role == "head":
+            _await_free_port(layout, request.port)
         digest = _digest(layout, request)  # now, as a later launch may bring another token
         _start(layout, request, say, is_outdated)
         stages.mark_done(layout, STAGE, digest)
