@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster import abilities
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures import NoCapacityError, QuotaError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.fleet import (
     Fleet,
@@ -57,6 +58,12 @@ class Contract:
         health = harness.provider().check()
         assert health.identity
         assert not health.problems
+
+    def test_what_it_declares_and_implements_are_the_abilities_that_it_inherits(self, harness):
+        provider = harness.provider()
+        assert isinstance(provider, abilities.Stoppable) == provider.about.capabilities.stop
+        for ability in (abilities.Stoppable, abilities.OpensPorts, abilities.Labelled, abilities.Resizable):
+            assert isinstance(provider, ability) == any(hasattr(provider, name) for name in ability.__abstractmethods__)
 
     def test_a_cluster_is_made_once_and_found_from_an_empty_home(self, harness):
         spec = harness.spec(num_nodes=3)

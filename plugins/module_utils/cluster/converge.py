@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .abilities import OpensPorts
 from .labels import ensure_labels
 from .model import Machine, Spec
 from .provider import Provider
@@ -23,6 +24,8 @@ def converge(
     if provider.restrict_ssh(spec, machines, check_mode):
         differences.append("+ SSH from ssh_source_ranges alone")
     ports = spec.resources.ports
-    if (ports or exact_ports) and provider.open_ports(spec, machines, exact_ports, check_mode):
+    if not isinstance(provider, OpensPorts) or not (ports or exact_ports):
+        return differences
+    if provider.open_ports(spec, machines, exact_ports, check_mode):
         differences.append(f"+ open ports: {', '.join(ports) or 'none'}{', and no others' if exact_ports else ''}")
     return differences

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..parallel import each
+from .abilities import Labelled
 from .identity import short_hash
 from .model import Machine, Spec
 from .provider import Provider
@@ -54,9 +55,9 @@ def ensure_labels(
     provider: Provider, spec: Spec, machines: Sequence[Machine], has_task: bool, check_mode: bool = False
 ) -> list[str]:
     """Returns the differences."""
-    wanted = provider.labels_for(spec)
-    if wanted is None:
+    if not isinstance(provider, Labelled):
         return []
+    wanted = provider.labels_for(spec)
     from_task = list(spec.resources.labels) if has_task else None
     changes = [one for machine in machines if (one := relabelling(machine, wanted, from_task)).put or one.drop]
     if not check_mode:

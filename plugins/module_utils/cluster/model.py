@@ -39,7 +39,7 @@ class Machine:
     reason: str | None = None  # why it failed, or what it waits for
     details: Mapping[str, str] = field(default_factory=dict)  # for the provider's own use; never a secret
     offer: Offer | None = None  # its size and price as the provider lists them, where there is no record
-    labels: Mapping[str, str] = field(default_factory=dict)  # all of them, where `Provider.labels_for` gives some
+    labels: Mapping[str, str] = field(default_factory=dict)  # all of them, where the provider is `Labelled`
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The contract that every provider fulfils.
+"""The contract that every provider fulfils. What only some can do is in `abilities`.
 
 "N machines, one head, stopped ones first, roll back a partial result" is not here: `reconcile` does that, once.
 Every method is safe to repeat, retries rate limits and 5xx replies itself, reads listings to the last page, and
@@ -18,7 +18,6 @@ from ..task.model import Resources
 from ..waiting import Say, say_nothing
 from .failures import BadRequestError
 from .model import Access, Health, Leftover, Lifetime, Machine, Spec
-from .record import Record
 
 
 def _no_hosts(group: str) -> Mapping[str, Mapping[str, Any]]:
@@ -132,14 +131,6 @@ class Provider(ABC):
         After a failure, machines may be left: the caller rolls them back.
         """
 
-    def start(self, machines: Sequence[Machine], lifetime: Lifetime) -> None:
-        """Start stopped machines, with their lifetime armed anew."""
-        raise BadRequestError(f"{self.about.title} can't start a machine again.")
-
-    def stop(self, machines: Sequence[Machine]) -> None:
-        """Begin to stop machines, keeping their disks."""
-        raise BadRequestError(f"{self.about.title} can't stop a machine. Use down instead.")
-
     @abstractmethod
     def delete(self, machines: Sequence[Machine]) -> None:
         """Begin to delete machines and their boot disks. One that is gone already is fine."""
@@ -163,23 +154,9 @@ class Provider(ABC):
         """Delete all that `leftovers` lists, once the machines are gone. `BusyError` asks to be called again."""
         return False
 
-    def open_ports(
-        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
-    ) -> bool:
-        """Open `spec.resources.ports` and, with `exactly`, close the others. Returns whether something changed."""
-        return False
-
     def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
         """Let SSH in from the ranges in the settings alone. Without that setting it stays as it is."""
         return False
-
-    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
-        """The user's labels for the machines, from the settings and the task. None where machines take none."""
-        return None
-
-    def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
-        """Set and remove labels, and leave the others."""
-        raise BadRequestError(f"{self.about.title} can't change a machine's labels.")
 
     def endpoints(self, machines: Sequence[Machine], ports: Sequence[str]) -> dict[str, str]:
         """`{"8000": "ADDRESS:PORT"}`, waiting within a limit for an address. `machines[0]` is the head."""
@@ -209,11 +186,3 @@ class Provider(ABC):
         They are stored on the head, so they hold the user's own key only where the user allowed that.
         """
         return None
-
-
-class Resizable(ABC):
-    """A provider whose clusters can shrink. Growing needs only `create`."""
-
-    @abstractmethod
-    def rewrite_record(self, machine: Machine, record: Record) -> None:
-        """Replace the machine's record with one of another size. Cut off anywhere, it leaves the old or the new."""

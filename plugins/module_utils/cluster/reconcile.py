@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..errors import InputError, SkyError, WaitTimeoutError
+from .abilities import stoppable
 from .failures import NoCapacityError, ProviderError, UnreachableError
 from .fleet import Fleet, describe, in_rank_order
 from .model import Machine, Spec, State
@@ -126,7 +127,7 @@ def _restart(fleet: Fleet, spec: Spec, stopped: Sequence[Machine]) -> None:
     was_asleep = len(stopped) == len(fleet.last_seen)
     ids = {machine.id for machine in stopped}
     try:
-        fleet.provider.start(stopped, spec.lifetime)
+        stoppable(fleet.provider).start(stopped, spec.lifetime)
         fleet.wait(
             lambda seen: not any(machine.id in ids and machine.state == "stopped" for machine in seen),
             f"{len(ids)} stopped machine(s) to begin starting",

@@ -7,9 +7,10 @@ from dataclasses import replace
 
 from ..errors import InputError, SkyError
 from ..parallel import each
+from .abilities import Resizable
 from .fleet import Fleet, describe, in_rank_order
 from .model import Machine, Spec
-from .provider import Provider, Resizable
+from .provider import Provider
 from .teardown import StillBillingError
 
 _LISTED_WITHIN_SECONDS = 60.0

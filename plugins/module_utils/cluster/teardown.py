@@ -8,6 +8,7 @@ from collections.abc import Callable
 from ..errors import InputError, SkyError
 from ..plan.offer import Place
 from ..waiting import wait_for
+from .abilities import stoppable
 from .failures import BusyError
 from .fleet import SETTLE_TIMEOUT, Fleet, Within, describe, is_whole, workers_of
 from .model import Machine
@@ -38,7 +39,7 @@ def ensure_stopped(
         # Providers refuse to stop a machine that is still starting.
         ready = [machine for machine in awake(machines) if machine.state == "running" and machine.id not in requested]
         if ready:
-            provider.stop(ready)
+            stoppable(provider).stop(ready)
             requested.update(machine.id for machine in ready)
         return not awake(machines)
 
@@ -146,4 +147,4 @@ def end_from_inside(provider: Provider, key: str, near: Place | None, delete: bo
     end = ensure_absent if delete else ensure_stopped
     end(provider, key, near, workers_only=True)
     if head := provider.machines(key, near):
-        (provider.delete if delete else provider.stop)(head)
+        (provider.delete if delete else stoppable(provider).stop)(head)

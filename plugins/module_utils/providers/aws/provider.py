@@ -7,9 +7,10 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ... import parallel
+from ...cluster.abilities import Labelled, OpensPorts, Resizable, Stoppable
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
 from ...errors import InputError, SkyError
 from ...plan.offer import Offer, Place
@@ -24,7 +25,7 @@ T = TypeVar("T")
 _LARGEST_DISK = 65536  # GiB
 
 
-class Aws(Provider, Resizable):
+class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable):
     about = ABOUT
     # Listings are late, but `down` need not wait for them: a hidden instance holds its security group.
     listing_lag = 0.0
@@ -171,7 +172,7 @@ class Aws(Provider, Resizable):
     def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
         return network.restrict_ssh(self.api, machines[0].place.region, spec, check_mode)
 
-    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+    def labels_for(self, spec: Spec) -> Mapping[str, str]:
         labels = {**self.api.settings.labels, **spec.resources.labels}
         tags.check_labels(labels)
         return labels

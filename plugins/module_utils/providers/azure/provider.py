@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ... import parallel
+from ...cluster.abilities import Labelled, OpensPorts, Resizable, Stoppable
 from ...cluster.failures import DeniedError
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.provider import Context, Provider
 from ...cluster.record import CLUSTER_LABEL, Record
 from ...errors import InputError, SkyError
 from ...plan.offer import Place
@@ -27,7 +28,7 @@ _MOST_USER_TAGS = 35  # of 50
 _TAG_NAME = re.compile(r"(?!skylaunch-)[^<>%&\\?/]{1,512}", re.IGNORECASE)
 
 
-class Azure(Provider, Resizable):
+class Azure(Provider, Stoppable, OpensPorts, Labelled, Resizable):
     about = ABOUT
     # A name can be taken only once, and deleting the group takes along whatever listings hide.
     listing_lag = 0.0
@@ -157,7 +158,7 @@ class Azure(Provider, Resizable):
     def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
         return Group(self.arm, spec.key, str(machines[0].place.region)).restrict_ssh(check_mode)
 
-    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+    def labels_for(self, spec: Spec) -> Mapping[str, str]:
         labels = {**self.options.labels(), **spec.resources.labels}
         if len(labels) > _MOST_USER_TAGS:
             raise InputError(f"labels: Azure has room for {_MOST_USER_TAGS} labels, not {len(labels)}. Remove some.")

@@ -10,9 +10,9 @@ from functools import cached_property, partial
 from typing import Any
 
 from ... import sdk
+from ...cluster.abilities import Resizable, Stoppable
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError
 from ...cluster.model import Address, Lifetime, Machine, Spec, State
-from ...cluster.provider import Resizable
 from ...cluster.record import Record
 from ...plan.offer import Place
 from ..common.api_key import read_user_file
@@ -37,7 +37,7 @@ _STATES: dict[str, State] = {
 }
 
 
-class Cudo(KeyedProvider, Resizable):
+class Cudo(KeyedProvider, Stoppable, Resizable):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://rest.compute.cudo.org"

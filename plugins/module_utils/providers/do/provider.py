@@ -9,9 +9,10 @@ from functools import cached_property, partial
 from typing import Any
 
 from ... import sdk
+from ...cluster.abilities import Resizable, Stoppable
 from ...cluster.failures import ProviderError, QuotaError
 from ...cluster.model import Leftover, Lifetime, Machine, Spec
-from ...cluster.provider import Context, Resizable
+from ...cluster.provider import Context
 from ...cluster.record import Record
 from ...errors import WaitTimeoutError
 from ...plan.offer import Offer, Place
@@ -37,7 +38,7 @@ _WORDINGS: dict[str, type[ProviderError]] = {
 }
 
 
-class DigitalOcean(KeyedProvider, Resizable):
+class DigitalOcean(KeyedProvider, Stoppable, Resizable):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://api.digitalocean.com"

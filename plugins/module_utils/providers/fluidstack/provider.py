@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from ... import sdk
+from ...cluster.abilities import Stoppable
 from ...cluster.model import Address, Lifetime, Machine, Spec, State
 from ...cluster.provider import Context
 from ...plan.offer import Offer, Place
@@ -26,7 +27,7 @@ _GONE = (200, 202, 204, 404)
 _STATES: dict[str, State] = {"running": "running", "stopping": "stopping", "stopped": "stopped", "failed": "failed"}
 
 
-class Fluidstack(KeyedProvider):
+class Fluidstack(KeyedProvider, Stoppable):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://platform.fluidstack.io"

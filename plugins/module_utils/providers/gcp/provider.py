@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from ...cluster.abilities import Labelled, OpensPorts, Resizable, Stoppable
 from ...cluster.failures import BadRequestError, BusyError, ProviderError
 from ...cluster.fleet import wanted_count
 from ...cluster.identity import KEY_PATTERN
 from ...cluster.model import Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
 from ...errors import InputError
 from ...parallel import each
@@ -27,7 +28,7 @@ from .vms import Vms
 _HOST_KEYS = "hostkeys/"
 
 
-class GcpProvider(Provider, Resizable):
+class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable):
     about = ABOUT
     listing_lag = 3.0
 
@@ -159,7 +160,7 @@ class GcpProvider(Provider, Resizable):
     def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
         return self._restrict_ssh(spec.key, machines[0].details["network"], check_mode)
 
-    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+    def labels_for(self, spec: Spec) -> Mapping[str, str]:
         return {**self._settings.labels, **settings.checked_labels(spec.resources.labels, "resources.labels")}
 
     def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:

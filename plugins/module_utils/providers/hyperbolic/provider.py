@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from ...cluster.abilities import OpensPorts
 from ...cluster.failures import BusyError, DeniedError, ProviderError
 from ...cluster.model import Address, Leftover, Machine, Spec, State
 from ...cluster.provider import Context
@@ -44,7 +45,7 @@ _CODES: dict[str, type[ProviderError]] = {
 }
 
 
-class Hyperbolic(KeyedProvider):
+class Hyperbolic(KeyedProvider, OpensPorts):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://api.hyperbolic.ai"

@@ -8,9 +8,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ... import parallel
+from ...cluster.abilities import OpensPorts, Resizable, Stoppable
 from ...cluster.failures import BadRequestError, DeniedError, NoCapacityError, QuotaError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
 from ...errors import InputError, SkyError
 from ...plan.offer import Place
@@ -29,7 +30,7 @@ T = TypeVar("T")
 _AT_ONCE = 8
 
 
-class Ibm(Provider, Resizable):
+class Ibm(Provider, Stoppable, OpensPorts, Resizable):
     about = ABOUT
     # An instance that listings hide still holds its slot's interface.
     listing_lag = 0.0

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from ...cluster.abilities import Resizable
 from ...cluster.failures import DeniedError, UnreachableError
 from ...cluster.fleet import is_whole
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec
-from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
 from ...parallel import each, outcomes
 from ...plan.offer import Offer, Place, Stock

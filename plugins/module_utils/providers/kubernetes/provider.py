@@ -12,9 +12,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ...cluster.abilities import Labelled, OpensPorts, Resizable
 from ...cluster.failures import BadRequestError, NoCapacityError, QuotaError
 from ...cluster.model import HEAD_SLOT, Access, CommandAccess, Health, Leftover, Lifetime, Machine, Spec
-from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
 from ...errors import SkyError, WaitTimeoutError
 from ...parallel import each
@@ -35,7 +36,7 @@ _IMAGE_PULL_SECONDS = 1800.0
 _NO_LIMIT_SECONDS = 7 * 24 * 3600.0
 
 
-class KubernetesProvider(Provider, Resizable):
+class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable):
     about = ABOUT
     poll_seconds = 1.0
     boot_timeout = _IMAGE_PULL_SECONDS
@@ -159,7 +160,7 @@ class KubernetesProvider(Provider, Resizable):
     ) -> bool:
         return exposure.open_ports(*self._site_of(spec), exactly, check_mode)
 
-    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+    def labels_for(self, spec: Spec) -> Mapping[str, str]:
         return self._site_of(spec)[1].checked_labels()
 
     def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:

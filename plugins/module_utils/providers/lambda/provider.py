@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from ...cluster.abilities import OpensPorts
 from ...cluster.failures import BadRequestError, BusyError, ProviderError, QuotaError
 from ...cluster.model import Address, Leftover, Machine, Spec, State
 from ...cluster.provider import Context
@@ -36,7 +37,7 @@ _KINDS: dict[str, type[ProviderError]] = {
 }
 
 
-class Lambda(KeyedProvider):
+class Lambda(KeyedProvider, OpensPorts):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://cloud.lambda.ai"

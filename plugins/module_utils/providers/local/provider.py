@@ -14,10 +14,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from ...cluster.abilities import Resizable, Stoppable
 from ...cluster.failures import BadRequestError
 from ...cluster.identity import KEY_PATTERN
 from ...cluster.model import Access, Address, CommandAccess, Health, Leftover, Lifetime, Machine, Spec
-from ...cluster.provider import Provider, Resizable
+from ...cluster.provider import Provider
 from ...cluster.record import Record
 from ...node.stages import write_private
 from ...parallel import each
@@ -35,7 +36,7 @@ _CURE = (
 )
 
 
-class LocalProvider(Provider, Resizable):
+class LocalProvider(Provider, Stoppable, Resizable):
     about = ABOUT
     poll_seconds = 0.2
 

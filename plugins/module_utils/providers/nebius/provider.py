@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from ...cluster.abilities import Labelled, OpensPorts, Resizable, Stoppable
 from ...cluster.failures import BusyError, DeniedError, ProviderError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.provider import Context, Provider
 from ...cluster.record import CLUSTER_LABEL, Record
 from ...errors import InputError
 from ...plan.offer import Offer, Place
@@ -25,7 +26,7 @@ _PARTS = {GROUP: "security group", GPU_CLUSTER: "GPU cluster"}
 _MOST_PORTS = 256
 
 
-class Nebius(Provider, Resizable):
+class Nebius(Provider, Stoppable, OpensPorts, Labelled, Resizable):
     about = ABOUT
     listing_lag = 3.0
 
@@ -161,7 +162,7 @@ class Nebius(Provider, Resizable):
             network.remove_rules(surplus)
         return bool(missing or surplus)
 
-    def labels_for(self, spec: Spec) -> Mapping[str, str] | None:
+    def labels_for(self, spec: Spec) -> Mapping[str, str]:
         return spec.resources.labels
 
     def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:

@@ -8,9 +8,10 @@ from functools import cache
 from typing import Any, TypeVar
 
 from ... import parallel
+from ...cluster.abilities import OpensPorts, Resizable, Stoppable
 from ...cluster.failures import BadRequestError
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec, SshAccess
-from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.provider import Context, Provider
 from ...cluster.record import SLOT_LABEL, Record
 from ...errors import InputError, SkyError
 from ...plan.offer import Offer, Place
@@ -30,7 +31,7 @@ T = TypeVar("T")
 _AT_ONCE = 8
 
 
-class Oci(Provider, Resizable):
+class Oci(Provider, Stoppable, OpensPorts, Resizable):
     about = ABOUT
     listing_lag = 5.0
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
+from ...cluster.abilities import OpensPorts, Stoppable
 from ...cluster.failures import DeniedError, ProviderError
 from ...cluster.model import Lifetime, Machine, Spec
 from ...errors import InputError
@@ -34,7 +35,7 @@ _SSHD = (
 )
 
 
-class RunPod(KeyedProvider):
+class RunPod(KeyedProvider, Stoppable, OpensPorts):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://api.runpod.io"

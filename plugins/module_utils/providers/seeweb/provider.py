@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ... import sdk
+from ...cluster.abilities import Stoppable
 from ...cluster.failures import ProviderError
 from ...cluster.model import Address, Lifetime, Machine, Spec, State
 from ...cluster.provider import Context
@@ -27,7 +28,7 @@ from .about import ABOUT, KEY
 _STATES: dict[str, State] = {"Booted": "running", "Deleting": "deleting", "Fail": "failed"}
 
 
-class Seeweb(KeyedProvider):
+class Seeweb(KeyedProvider, Stoppable):
     """Seeweb names a server itself, so ours is the first word of its notes. The record and a mark follow."""
 
     about = ABOUT

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from ... import sdk
+from ...cluster.abilities import OpensPorts, Stoppable
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError
 from ...cluster.model import Lifetime, Machine, Spec
 from ...plan.offer import Offer
@@ -32,7 +33,7 @@ _CODES: dict[str, type[ProviderError]] = {
 }
 
 
-class Vast(KeyedProvider):
+class Vast(KeyedProvider, Stoppable, OpensPorts):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://console.vast.ai"

@@ -11,9 +11,10 @@ from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
+from ...cluster.abilities import Resizable, Stoppable
 from ...cluster.failures import DeniedError, ProviderError
 from ...cluster.model import Access, Address, Health, Lifetime, Machine, Spec, SshAccess, State
-from ...cluster.provider import Context, Provider, Resizable
+from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
 from ...errors import WaitTimeoutError
 from ...plan.offer import Offer, Place, Stock
@@ -37,7 +38,7 @@ _PATHS = (
 )
 
 
-class VSphere(Provider, Resizable):
+class VSphere(Provider, Stoppable, Resizable):
     about = ABOUT
     listing_lag = 2.0
     shutdown_seconds = 120.0

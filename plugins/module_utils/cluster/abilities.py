@@ -1,0 +1,62 @@
+"""What only some providers can do. A provider inherits each that it has, and callers ask with `isinstance`.
+
+The rules of `Provider` hold here too.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+
+from .failures import BadRequestError
+from .model import Lifetime, Machine, Spec
+from .provider import Provider
+from .record import Record
+
+
+class Stoppable(ABC):
+    """Goes with `Capabilities.stop`, which the planner reads without loading the provider."""
+
+    @abstractmethod
+    def start(self, machines: Sequence[Machine], lifetime: Lifetime) -> None:
+        """Start stopped machines, with their lifetime armed anew."""
+
+    @abstractmethod
+    def stop(self, machines: Sequence[Machine]) -> None:
+        """Begin to stop machines, keeping their disks."""
+
+
+class OpensPorts(ABC):
+    """For a provider whose ports are closed until they are asked for."""
+
+    @abstractmethod
+    def open_ports(
+        self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
+    ) -> bool:
+        """Open `spec.resources.ports` and, with `exactly`, close the others. Returns whether something changed."""
+
+
+class Labelled(ABC):
+    """Its machines carry the user's labels, and list all of theirs in `Machine.labels`."""
+
+    @abstractmethod
+    def labels_for(self, spec: Spec) -> Mapping[str, str]:
+        """The user's labels for the machines, from the settings and the task."""
+
+    @abstractmethod
+    def relabel(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str]) -> None:
+        """Set and remove labels, and leave the others."""
+
+
+class Resizable(ABC):
+    """Its clusters can shrink. Growing needs only `Provider.create`."""
+
+    @abstractmethod
+    def rewrite_record(self, machine: Machine, record: Record) -> None:
+        """Replace the machine's record with one of another size. Cut off anywhere, it leaves the old or the new."""
+
+
+def stoppable(provider: Provider) -> Stoppable:
+    if not isinstance(provider, Stoppable):
+        raise BadRequestError(f"{provider.about.title} can't stop a machine or start it again. Use down instead.")
+    return provider
