@@ -8,6 +8,7 @@ from tests.support.ansible import Controller
 STEP_SECONDS = 900
 TEST_SECONDS = 2400
 BOOT_ID = "/proc/sys/kernel/random/boot_id"
+BLOCKER_FILE = "/home/ubuntu/sky_workdir/blocker"  # says "saved" once the blocking setup has had its SIGTERM
 
 
 class PatientController(Controller):
@@ -37,9 +38,9 @@ def neglect(machine):
 
 def queue_behind_a_setup(controller, machine, task, command, **variables):
     """Returns the id of a job that stays queued until the machine reboots: none starts while a `setup` runs."""
-    blocker = {**task, "setup": "touch ~/sky_workdir/blocking; sleep infinity", "run": "true"}
-    controller.run("launch", sky_task=blocker, sky_detach=True, **variables)
-    assert machine.wait_until("[ -e /home/ubuntu/sky_workdir/blocking ]")
+    setup = "cd ~/sky_workdir; trap 'echo saved >blocker; exit 1' TERM; echo running >blocker; sleep infinity & wait"
+    controller.run("launch", sky_task={**task, "setup": setup, "run": "true"}, sky_detach=True, **variables)
+    assert machine.wait_until(f"[ -s {BLOCKER_FILE} ]")
     job = controller.run("exec", sky_run=command, sky_detach=True).result["job"]
     assert job["status"] == "PENDING"
     return job["id"]

@@ -9,6 +9,7 @@ from tests.fakes.gcp.cloud import FakeGcp
 from tests.support.ansible import Run
 from tests.support.containers import Registry
 from tests.vm.steps import (
+    BLOCKER_FILE,
     BOOT_ID,
     TEST_SECONDS,
     PatientController,
@@ -74,6 +75,15 @@ def test_the_watchdog_that_was_armed_after_the_first_login_gets_heartbeats(clust
     assert cluster.machine.wait_until(f"find {HEARTBEAT_FILE} -mmin -20 | grep -q .", timeout=300)
 
 
+def test_systemd_replaces_a_skylet_that_was_killed(cluster):
+    main_process = ["systemctl", "show", "--value", "--property=MainPID", "skylaunch-skylet"]
+    killed = int(cluster.machine.run(main_process).stdout)
+    assert "skylet.daemon" in cluster.machine.run(["cat", f"/proc/{killed}/cmdline"]).stdout
+    cluster.machine.run(["kill", "-KILL", killed])
+    eventually(lambda: int(cluster.machine.run(main_process).stdout) not in (0, killed), "another skylet")
+    assert cluster.controller.run("queue").result["jobs"][-1]["status"] == "SUCCEEDED"
+
+
 def test_after_a_reboot_a_queued_job_waits_for_its_volume_and_runs_in_its_container(cluster, vm_bed, tmp_path):
     controller, machine = cluster.controller, cluster.machine
     with Registry(tmp_path, vm_bed.gateway_ip) as registry:
@@ -85,6 +95,7 @@ def test_after_a_reboot_a_queued_job_waits_for_its_volume_and_runs_in_its_contai
     machine.release_boot_script()
     assert f"from-the-image in {boot}\n" in controller.run("logs", sky_job=job).output
     assert machine.run(["cat", "/results/first"]).stdout == "kept\n"
+    assert machine.run(["cat", BLOCKER_FILE]).stdout == "saved\n"
 
 
 def test_the_watchdog_stops_a_machine_that_nothing_has_looked_after(cluster):

@@ -10,13 +10,23 @@ import pytest
 from tests.fakes.aws.cloud import FakeAws
 from tests.support.ansible import Run
 from tests.support.containers import Registry
-from tests.vm.steps import BOOT_ID, TEST_SECONDS, PatientController, eventually, neglect, queue_behind_a_setup, reboot
+from tests.vm.steps import (
+    BLOCKER_FILE,
+    BOOT_ID,
+    TEST_SECONDS,
+    PatientController,
+    eventually,
+    neglect,
+    queue_behind_a_setup,
+    reboot,
+)
 
 pytestmark = [pytest.mark.vm, pytest.mark.journey, pytest.mark.timeout(TEST_SECONDS)]
 
 RESOURCES = {"infra": "aws/us-east-1", "instance_type": "m5.large"}
 FIRST_JOB = """
 echo "process 1: $(cat /proc/1/comm)"
+echo "control group: $(cat /proc/self/cgroup)"
 echo "groups: $(id --name --groups | xargs -n1 | sort | xargs)"
 docker ps
 echo "$PASSWORD" | docker login --username "$LOGIN" --password-stdin "${IMAGE%%/*}"
@@ -70,6 +80,7 @@ def cluster(vm_bed, tmp_path_factory):
 def test_a_launch_runs_a_job_on_a_machine_that_cloud_init_set_up(cluster):
     assert cluster.first_launch.result["job"]["exit_codes"] == [0]
     assert "process 1: systemd\n" in cluster.first_launch.output
+    assert "control group: 0::/system.slice/skylaunch-skylet.service\n" in cluster.first_launch.output
     assert "Datasource DataSourceNoCloud" in cluster.machine.console
     assert "[WARNING]" not in cluster.machine.console
     pinned = "".join(path.read_text() for path in cluster.controller.home.rglob("known_hosts"))
@@ -103,6 +114,7 @@ def test_after_a_reboot_a_queued_job_runs_the_idle_rule_stops_the_machine_and_st
 
     # No playbook runs from here until the machine is off.
     second_boot = reboot(machine)
+    assert cluster.read(BLOCKER_FILE) == "saved"
     cluster.await_power_off()
     assert cluster.writes() == [("ec2:StopInstances", cluster.instance.id)]
 
