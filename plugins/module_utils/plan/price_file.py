@@ -17,11 +17,9 @@ from typing import NamedTuple
 
 from ..errors import InputError
 from ..task.model import Accelerator
-from .price_rows import Rows, SplitRows, group_as_published
 
 _SHAPE = ("InstanceType", "AcceleratorName", "AcceleratorCount", "vCPUs", "MemoryGiB")
 _SALE = ("Region", "AvailabilityZone", "Price", "SpotPrice")
-_NUMERIC = (*_SHAPE[2:], *_SALE[2:])
 _KNOWN = {name.lower(): name for name in (*_SHAPE, *_SALE, "GpuInfo")}
 _NO_NUMBER = {"", "-", "nan", "na", "n/a", "#n/a", "none", "null"}
 _GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})")
@@ -39,6 +37,23 @@ class Size(NamedTuple):
     @property
     def instance_type(self) -> None:
         return None
+
+
+@dataclass(slots=True)
+class Rows:
+    """Each row's region, zone, price and spot price, as written. One flat list spares an object for each row."""
+
+    cells: list[str]
+
+    def __iter__(self) -> Iterator[tuple[str, str, str, str]]:
+        cells = iter(self.cells)
+        return zip(cells, cells, cells, cells, strict=True)
+
+    def __len__(self) -> int:
+        return len(self.cells) // 4
+
+    def prices(self, use_spot: bool) -> list[str]:
+        return self.cells[2 + use_spot :: 4]
 
 
 @dataclass(frozen=True)
@@ -134,19 +149,12 @@ def _parse(text: str) -> PriceFile:
     extras = [name for name in names if name and name not in _KNOWN.values()]
     shape_columns = [names.index(name) if name in names else -1 for name in (*_SHAPE, *extras)]
     sale_columns = [names.index(name) if name in names else -1 for name in _SALE]
-    groups: Mapping[tuple[str, ...], Mapping[str, Rows]] | None = None
-    number: Callable[[str], float | None] = _plain_number
-    if (header_line, separator) == (1, ",") and "\r" not in (unix := text.replace("\r\n", "\n")):
-        groups = group_as_published(unix, [name in _NUMERIC for name in names], shape_columns, sale_columns)
-    if groups is None:
-        rows = _rows(text, header_line, separator, len(names))
-        split = _group(rows, shape_columns, sale_columns, text, names[-1])
-        cells = [cell for key, sales in split.items() for cell in (*key[2:5], *sales[2::4], *sales[3::4])]
-        number = _plain_number if _are_plain(cells) else _numbers(sorted(set(cells)), text).get
-        groups = _by_size(split)
+    groups = _group(_rows(text, header_line, separator, len(names)), shape_columns, sale_columns, text, names[-1])
+    cells = [cell for key, sales in groups.items() for cell in (*key[2:5], *sales[2::4], *sales[3::4])]
+    number = _plain_number if _are_plain(cells) else _numbers(sorted(set(cells)), text).get
     sizes = [
         (_size(key, extras, number), products)
-        for key, types in groups.items()
+        for key, types in _by_size(groups).items()
         if (products := {name: rows for name, rows in types.items() if name or key[0].strip()})
     ]
     if not sizes:
@@ -169,10 +177,10 @@ def _group(
     return {key: sales for key, sales in groups.items() if key[0].strip() or key[1].strip()}
 
 
-def _by_size(split: Mapping[tuple[str, ...], list[str]]) -> dict[tuple[str, ...], dict[str, SplitRows]]:
-    sizes: dict[tuple[str, ...], dict[str, SplitRows]] = {}
+def _by_size(split: Mapping[tuple[str, ...], list[str]]) -> dict[tuple[str, ...], dict[str, Rows]]:
+    sizes: dict[tuple[str, ...], dict[str, Rows]] = {}
     for key, sales in split.items():
-        sizes.setdefault(key[1:], {}).setdefault(key[0].strip(), SplitRows([])).cells.extend(sales)
+        sizes.setdefault(key[1:], {}).setdefault(key[0].strip(), Rows([])).cells.extend(sales)
     return sizes
 
 

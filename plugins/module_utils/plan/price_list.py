@@ -14,11 +14,10 @@ from operator import itemgetter
 from ..task.model import Accelerator, Resources
 from . import fit, hosts
 from .offer import Offer, Place
-from .price_file import PriceFile, Size
-from .price_rows import Rows, SplitRows
+from .price_file import PriceFile, Rows, Size
 
-# In place of a region and zone, for a type that waits in the queue. Both sort ahead of any place.
-_UNREAD, _UNOPENED = (), ("",)
+# In place of a region and zone, for a type that waits in the queue. It sorts ahead of any place.
+_UNOPENED = ()
 
 
 @dataclass(slots=True)
@@ -64,21 +63,18 @@ class PriceList:
                 yield from on_sale[key]
 
     def by_price(self, wanted: Resources) -> Iterator[Offer]:
-        """The same offers, cheapest first. A type's rows are split only once its turn has come."""
+        """The same offers, cheapest first. A type waits at its lowest price, and is opened only in its turn."""
         families, use_spot = self._fitting(wanted), wanted.use_spot
         place_of = cache(partial(self._place, wanted))
-        # Types wait together at a rough floor, then each at its lowest price.
-        unread: defaultdict[float, list[tuple[str, int]]] = defaultdict(list)
-        for index, family in enumerate(families):
-            for name, rows in family.types.items():
-                unread[rows.floor() if family.extra is None else 0.0].append((name, index))
-        queue: list[tuple[float, tuple[str, ...], str, int]] = [(floor, _UNREAD, "", 0) for floor in sorted(unread)]
+        queue: list[tuple[float, tuple[str, ...], str, int]] = [
+            (self._lowest(family, name, use_spot), _UNOPENED, name, index)
+            for index, family in enumerate(families)
+            for name in family.types
+        ]
+        heapq.heapify(queue)
         while queue:
             price, key, name, index = heapq.heappop(queue)
-            if key == _UNREAD:
-                queue += [(self._lowest(families[at], one, use_spot), _UNOPENED, one, at) for one, at in unread[price]]
-                heapq.heapify(queue)
-            elif key == _UNOPENED:
+            if key == _UNOPENED:
                 for where, cost in self._prices(families[index], name, use_spot).items():
                     heapq.heappush(queue, (cost if cost and families[index].priced else math.inf, where, name, index))
             elif place := place_of(key):
@@ -140,10 +136,10 @@ class PriceList:
 
     @cached_property
     def _families(self) -> list[_Family]:
-        apart: dict[Accelerator, SplitRows] = {}
+        apart: dict[Accelerator, Rows] = {}
         for size, types in self.file.sizes:
             if size.accelerator and "" in types:
-                apart.setdefault(size.accelerator, SplitRows([])).cells.extend(chain.from_iterable(types[""]))
+                apart.setdefault(size.accelerator, Rows([])).cells.extend(chain.from_iterable(types[""]))
         tpus = [_Family(Size(one, None, None, {}), {hosts.TPU_VM: rows}) for one, rows in apart.items() if one.is_tpu]
         machines = (family for size, types in self.file.sizes for family in _families_of(size, types, apart))
         return [*tpus, *(family for family in machines if family.types)]

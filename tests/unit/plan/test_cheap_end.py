@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
-from ansible_collections.skylaunch.cluster.plugins.module_utils.plan import cheap_end, price_file
+from ansible_collections.skylaunch.cluster.plugins.module_utils.plan import cheap_end
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.matching import rank
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import price_or_last
 
@@ -59,19 +59,6 @@ def test_by_price_gives_every_offer_in_the_order_of_the_ranking(seed, tmp_path):
         for size in SIZES:
             [wanted] = task(**size, use_spot=draw.random() < 0.3).resources
             assert list(prices.by_price(wanted)) == sorted(prices.offers(wanted), key=price_or_last)
-
-
-def test_a_types_floor_is_under_each_of_its_prices_however_they_are_written():
-    draw, floors = random.Random(0), Counter()
-    written = ["", "0", "0.0", "00.05", "0.099", "0.1", "000.10", "0.999", "1", "1.0", "01.5", "10.01", "20.5", "7"]
-    rows = [f"t{n // 2},r{n},{draw.choice(written)},{draw.choice(written)}\n" for n in range(1000)]
-    file = price_file.parse(("InstanceType,Region,Price,SpotPrice\n" + "".join(rows)).encode(), "vms.csv")
-    [(_, types)] = file.sizes
-    for sales in types.values():
-        prices = [file.number(cell) for sale in sales for cell in sale[2:]]
-        assert all(price >= sales.floor() for price in prices if price), list(sales)
-        floors[sales.floor()] += 1
-    assert set(floors) == {0, 0.1, 1}
 
 
 @pytest.mark.parametrize("seed", range(4))

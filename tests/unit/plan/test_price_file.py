@@ -148,7 +148,7 @@ NUMBERS = st.sampled_from(["", "0", "2", "2.5", "007"]) | CELLS
 
 
 @given(st.lists(st.tuples(CELLS, CELLS, NUMBERS, CELLS, NUMBERS, CELLS), max_size=4), st.integers(1, 2))
-def test_the_quick_reader_of_published_files_agrees_with_the_careful_one(rows, copies):
+def test_line_ends_change_neither_offers_nor_errors(rows, copies):
     def outcome(line_end):
         lines = ["InstanceType,AcceleratorName,vCPUs,Region,Price,Arch", *(",".join(row) for row in rows * copies), ""]
         try:
