@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import contextlib
 import csv
 import io
@@ -15,6 +14,7 @@ from itertools import chain, groupby, islice
 from operator import itemgetter
 from typing import NamedTuple
 
+from ..decoding import decode_spreadsheet
 from ..errors import InputError
 from ..task.model import Accelerator
 
@@ -82,18 +82,10 @@ def parse(content: bytes, name: str) -> PriceFile:
 def _decode(content: bytes) -> str:
     if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b")):
         raise _BadFileError("this is a workbook or an archive, not a price list in CSV")
-    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in content[:2]:
-        encoding = "utf-16-le" if content[0] else "utf-16-be"
-    else:
-        encoding = "utf-8-sig"
-    try:
-        return content.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding != "utf-8-sig":
-            raise _BadFileError("the file is cut short") from None
-        return content.decode("cp1252", errors="replace")
+    text = decode_spreadsheet(content)
+    if text is None:
+        raise _BadFileError("the file is cut short, or is not text")
+    return text
 
 
 def _find_header(text: str) -> tuple[int, str, list[str]]:

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from ..decoding import decode
 from ..errors import InputError
 from ..node.trees import Entries, entry_of
 
@@ -25,8 +26,7 @@ def _rules(path: str, base: str) -> tuple[Rules, ...]:
         content = file.read(_LARGEST_RULES + 1)
     if len(content) > _LARGEST_RULES:
         raise InputError(f"{path} is larger than 1 MiB. Ignore folders or patterns, not each file.")
-    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8"
-    return (Rules(content.decode(encoding, "surrogateescape" if encoding == "utf-8" else "replace"), base),)
+    return (Rules(decode(content, lenient=True), base),)
 
 
 def _is_ignored(rules: tuple[Rules, ...], path: str, name: str, is_folder: bool) -> bool:

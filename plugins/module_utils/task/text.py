@@ -2,21 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import re
 import stat
 
+from ..decoding import decode
 from ..errors import InputError
 from .limits import MOST_BYTES
-
-# UTF-32 first: its little-endian mark starts with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def too_large(origin: str) -> InputError:
@@ -44,24 +36,15 @@ def read(path: str, origin: str) -> str:
         raise InputError(f"{origin!r} holds a character that no path can. Remove it.") from None
     if len(data) > MOST_BYTES:
         raise too_large(origin)
-    encoding = _encoding(data)
     try:
-        return tidy(data.decode(encoding))
+        return tidy(decode(data))
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise InputError(f"{origin}, line {line}: this is not {encoding.upper()} text. Save it as UTF-8.") from None
+        line = decode(error.object[: error.start], lenient=True).count("\n") + 1
+        encoding = error.encoding.upper()
+        raise InputError(f"{origin}, line {line}: this is not {encoding} text. Save it as UTF-8.") from None
 
 
 def tidy(text: str) -> str:
     """Unix line ends, no byte-order marks (joined files have several) and no DOS end-of-file mark."""
     text = re.sub(r"\r\r?\n|\r", "\n", text) if "\r" in text else text
     return re.sub("(?m)^\ufeff+", "", text).rstrip("\x1a")
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if data[:1] == b"\0":
-        return "utf-16-be"
-    return "utf-16-le" if data[1:2] == b"\0" else "utf-8"

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from ...cluster.failures import DeniedError
 from ...cluster.provider import Context
+from ...decoding import decode
 
 SETTINGS = ("allow_api_key_on_node", "api_endpoint")
 BY_REAP = "It bills until down, or until reap finds it idle, forgotten or past its lifetime."
@@ -37,7 +38,7 @@ def read_user_file(context: Context, path: str, parse: Callable[[str], str | Non
     except OSError as error:
         raise DeniedError(f"{path} can't be read: {error.strerror}.") from None
     try:
-        return parse(content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        return parse(decode(content))
     except Exception:
         raise DeniedError(f"{path} is not in the form that its tool writes. Write it again.") from None
 
