@@ -13,6 +13,7 @@ Say = Callable[[str], None]
 
 FIRST_NOTICE_SECONDS = 3.0
 NOTICE_EVERY_SECONDS = 30.0
+LONGEST_RETRY_AFTER_SECONDS = 60.0
 
 
 def say_nothing(message: str) -> None:
@@ -48,13 +49,17 @@ def backoff(first: float = 0.5, longest: float = 30.0) -> Iterator[float]:
 
 
 def retry(call: Callable[[], T], worth_retrying: Callable[[Exception], bool], tries: int = 6, first: float = 0.5) -> T:
-    """Repeat `call`, with back-off, while it fails in a way that may pass."""
+    """Repeat `call`, with back-off, while it fails in a way that may pass.
+
+    An error's `retry_after` seconds are added to the pause. One that asks for too long a pause is final.
+    """
     pauses = backoff(first)
     for _attempt in range(tries - 1):
         try:
             return call()
         except Exception as error:
-            if not worth_retrying(error):
+            asked = getattr(error, "retry_after", 0.0)
+            if not worth_retrying(error) or asked > LONGEST_RETRY_AFTER_SECONDS:
                 raise
-        time.sleep(next(pauses))
+        time.sleep(asked + next(pauses))
     return call()

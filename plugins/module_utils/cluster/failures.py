@@ -13,6 +13,7 @@ class ProviderError(SkyError):
 
     outcome: ClassVar[str] = "failed"
     default_scope: ClassVar[Scope] = "zone"
+    retry_after = 0.0  # the seconds of rest that the provider asked for
 
     def __init__(self, message: str, scope: Scope | None = None) -> None:
         super().__init__(message)

@@ -1,6 +1,5 @@
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils import waiting
-from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.gcp import api
 
 from tests.fakes.gcp.cloud import FakeGcp
 from tests.integration.gcp.harness import GcpHarness
@@ -10,8 +9,7 @@ from tests.testbed.fixtures import bed  # noqa: F401
 @pytest.fixture(autouse=True)
 def short_pauses_between_retries(monkeypatch):
     backoff = waiting.backoff
-    for module in (waiting, api):
-        monkeypatch.setattr(module, "backoff", lambda first=0.5: backoff(first / 50))
+    monkeypatch.setattr(waiting, "backoff", lambda first=0.5: backoff(first / 50))
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from ...cluster.failures import BadRequestError, DeniedError, ProviderError, Unr
 from ...cluster.provider import Context
 from ...errors import WaitTimeoutError
 from ...waiting import retry, wait_for
+from ..common.retry_after import with_retry_after
 from . import errors
 from .about import ABOUT, settings_file
 from .settings import Settings
@@ -129,11 +130,10 @@ class Api:
         try:
             return work()
         except exceptions.ClientError as error:
-            status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 400)
-            said = error.response.get("Error", {})
-            raise errors.from_reply(
-                action, region, status, said.get("Code") or "", said.get("Message") or ""
-            ) from error
+            reply, said = error.response.get("ResponseMetadata", {}), error.response.get("Error", {})
+            status = reply.get("HTTPStatusCode", 400)
+            failure = errors.from_reply(action, region, status, said.get("Code") or "", said.get("Message") or "")
+            raise with_retry_after(failure, reply.get("HTTPHeaders")) from error
         except (exceptions.ConnectionError, exceptions.HTTPClientError, parsers.ResponseParserError) as error:
             raise UnreachableError(f"AWS gave no answer to {action} in {region}: {str(error)[:300]}") from error
         except (exceptions.ParamValidationError, exceptions.InvalidRegionError) as error:

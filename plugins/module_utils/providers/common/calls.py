@@ -16,9 +16,9 @@ from ...cluster.failures import (
     UnreachableError,
 )
 from ...errors import SkyError
-from ...waiting import backoff
+from ...waiting import retry
+from .retry_after import seconds_asked
 
-_LONGEST_PAUSE = 60.0
 _LONGEST_QUOTE = 500
 
 
@@ -78,12 +78,11 @@ def read_error(error: Exception) -> ReplyError:
         return ReplyError(None, f"{type(error).__name__}: {error}")
     text = getattr(reply, "text", None) or getattr(reply, "body", None) or error
     text = text() if callable(text) else text
-    wait = str((getattr(reply, "headers", None) or {}).get("Retry-After", ""))
     return ReplyError(
         status,
         text.decode(errors="replace") if isinstance(text, bytes) else str(text),
         str(getattr(error, "code", None) or ""),
-        float(wait) if wait.isdecimal() else 0.0,
+        seconds_asked(getattr(reply, "headers", None)),
     )
 
 
@@ -111,9 +110,8 @@ class Caller:
 
         A call that is not `repeatable` is sent again only after a rate limit, which proves that it had no effect.
         """
-        pauses = backoff(self.first_pause)
-        tries_left = self.tries
-        while True:
+
+        def once() -> Any:
             self.pace.wait()
             try:
                 return self.attempt(send)
@@ -123,14 +121,21 @@ class Caller:
                 reply = self.read(error)
             if reply.status in ignore:
                 return None
-            kind = self.kind_of(reply) or kind_by_status(reply)
-            if kind is UnreachableError and not repeatable:
-                kind = OutcomeUnknownError
-            tries_left -= 1
-            may_pass = kind is UnreachableError or issubclass(kind, RateLimitError)
-            if not may_pass or not tries_left or reply.retry_after > _LONGEST_PAUSE:
-                raise kind(self._message(what, reply))
-            time.sleep(reply.retry_after + next(pauses))
+            raise reply
+
+        def kind(reply: ReplyError) -> type[ProviderError]:
+            found = self.kind_of(reply) or kind_by_status(reply)
+            return OutcomeUnknownError if found is UnreachableError and not repeatable else found
+
+        def may_pass(error: Exception) -> bool:
+            found = kind(error) if isinstance(error, ReplyError) else ProviderError
+            return found is UnreachableError or issubclass(found, RateLimitError)
+
+        try:
+            return retry(once, may_pass, self.tries, self.first_pause)
+        except ReplyError as reply:
+            failure = kind(reply)(self._message(what, reply))
+        raise failure  # not from the reply, which may quote a secret
 
     def attempt(self, send: Callable[[], Any]) -> Any:
         """The one place through which every call goes."""

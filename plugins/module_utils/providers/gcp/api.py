@@ -5,10 +5,9 @@ from __future__ import annotations
 import http.client
 import json
 import threading
-import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from typing import Any, TypeAlias, TypeVar
 
@@ -16,7 +15,8 @@ from ... import sdk
 from ...cluster.failures import ProviderError, RateLimitError, UnreachableError
 from ...cluster.provider import Context
 from ...errors import InputError
-from ...waiting import backoff, retry, wait_for
+from ...waiting import retry, wait_for
+from ..common.retry_after import with_retry_after
 from . import failures
 from .about import ENDPOINT_VARIABLE
 from .credentials import Login
@@ -112,15 +112,16 @@ class Api:
             return [self._outcome(method, parameters) for parameters in calls]
         requests = [self._request(method, parameters) for parameters in calls]
         results: dict[int, Outcome] = {}
-        todo, pauses = list(range(len(requests))), backoff()
-        for attempt in range(TRIES):
-            if attempt:
-                time.sleep(next(pauses))
+
+        def send_those_left() -> None:
+            todo = [i for i in range(len(requests)) if i not in results or isinstance(results[i], _PASSING)]
             for start in range(0, len(todo), BATCH_SIZE):
-                results |= self._send_batch(method, {i: requests[i] for i in todo[start : start + BATCH_SIZE]})
-            todo = [index for index in todo if isinstance(results[index], _PASSING)]
-            if not todo:
-                break
+                results.update(self._send_batch(method, {i: requests[i] for i in todo[start : start + BATCH_SIZE]}))
+            if passing := [result for result in results.values() if isinstance(result, _PASSING)]:
+                raise max(passing, key=lambda failure: failure.retry_after)
+
+        with suppress(*_PASSING):  # each is among the results
+            retry(send_those_left, lambda error: isinstance(error, _PASSING), TRIES)
         return [results[index] for index in range(len(requests))]
 
     def change(self, method: str, what: str, **parameters: Any) -> None:
@@ -184,9 +185,12 @@ class Api:
             where = self.endpoint or "googleapis.com"
             raise UnreachableError(f"Can't reach GCP at {where} for {method}: {error}") from error
         except errors.HttpError as error:
-            raise failures.from_reply(error.resp.status, error.content, method, self.project) from error
+            raise self._failure(error, method) from error
         finally:
             self._idle_connections.append(connection)
+
+    def _failure(self, error: Any, method: str) -> ProviderError:
+        return with_retry_after(failures.from_reply(error.resp.status, error.content, method, self.project), error.resp)
 
     def _send(self, method: str, request: Any) -> Json:
         def send() -> Json:
@@ -204,8 +208,7 @@ class Api:
         results: dict[int, Outcome] = {}
 
         def note(index: str, reply: Json, error: Any) -> None:
-            failure = error and failures.from_reply(error.resp.status, error.content, method, self.project)
-            results[int(index)] = failure or reply
+            results[int(index)] = self._failure(error, method) if error else reply
 
         try:
             with self._connection(method) as connection:

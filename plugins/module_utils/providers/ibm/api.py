@@ -15,6 +15,7 @@ from ...cluster.provider import Context
 from ..common.api_key import read_user_file
 from ..common.calls import Caller, ReplyError, read_error
 from ..common.options import Options
+from ..common.retry_after import seconds_asked
 from .about import ABOUT, CREDENTIALS_FILE, KEY, field_of
 
 Json = dict[str, Any]
@@ -33,7 +34,6 @@ def _read(error: Exception) -> ReplyError:
     response = getattr(error, "http_response", None)
     if response is None:
         return read_error(error)
-    wait = response.headers.get("Retry-After", "")
     try:
         said = response.json()
         code, text = (
@@ -43,9 +43,7 @@ def _read(error: Exception) -> ReplyError:
         )
     except (ValueError, LookupError, TypeError):
         code, text = "", response.text
-    return ReplyError(
-        response.status_code, f"{code}: {text}".lstrip(": "), code, float(wait) if wait.isdecimal() else 0
-    )
+    return ReplyError(response.status_code, f"{code}: {text}".lstrip(": "), code, seconds_asked(response.headers))
 
 
 class Api:

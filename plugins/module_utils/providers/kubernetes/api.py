@@ -23,6 +23,7 @@ from ...cluster.failures import (
 )
 from ...version import VERSION
 from ...waiting import retry
+from ..common.retry_after import with_retry_after
 from .endpoint import Endpoint
 
 T = TypeVar("T")
@@ -192,7 +193,7 @@ class Api:
         try:
             reply = client.call_api(method, endpoint.server + target, headers, body, _request_timeout=_TIMEOUTS)
             if reply.status >= 300:
-                raise self._failure(reply.status, reply.read())
+                raise with_retry_after(self._failure(reply.status, reply.read()), reply.response.headers)
             return read(reply.response)
         except sdk.require("kubernetes.client", "kubernetes").ApiException as error:  # raised for TLS alone
             detail = str(error.reason).splitlines()[-1]
