@@ -55,8 +55,13 @@ def without_password(name: str, where: str) -> str:
     return name if mask_urls(name) == name else reject(name, where, "a name and no URL")
 
 
+def as_boolean(value: object) -> bool | None:
+    """None for what spells neither."""
+    return _BOOLEANS.get(str(value).strip().lower())
+
+
 def boolean(value: object, where: str) -> bool:
-    answer = _BOOLEANS.get(str(value).strip().lower())
+    answer = as_boolean(value)
     if answer is None:
         reject(value, where, "true or false")
     return answer

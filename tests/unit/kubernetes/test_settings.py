@@ -27,7 +27,7 @@ def validate(spec=None, **section):
 @pytest.mark.parametrize(
     ("section", "words"),
     [
-        ({"namespace": "ML/../x"}, "namespace: 'ML/../x' won't do"),
+        ({"namespace": "ML/../x"}, "namespace: 'ML/../x' can't be used"),
         ({"ports": "nodeport"}, "one of loadbalancer, ingress, podip"),
         ({"provision_timeout": "soon"}, "a number of seconds"),
         ({"remote_identity": "LOCAL_CREDENTIALS"}, "never copied to a pod"),

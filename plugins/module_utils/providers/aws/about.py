@@ -6,6 +6,7 @@ import os
 
 from ...cluster.provider import About, Context
 from ...plan.offer import Capabilities
+from ..common.options import Options
 
 # Any one of these is a source of credentials.
 _SOURCES = (
@@ -31,7 +32,7 @@ def settings_file(context: Context, variable: str) -> str:
 def _has_credentials(context: Context) -> bool:
     return bool(
         context.settings.get("profile")
-        or context.settings.get("use_instance_identity")
+        or Options("config.aws", context.settings).flag("use_instance_identity")
         or any(context.environ.get(name) for name in _SOURCES)
         or any(os.path.isfile(settings_file(context, variable)) for variable in _FILES)
     )

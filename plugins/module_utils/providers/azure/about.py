@@ -7,6 +7,7 @@ import os
 from ...cluster.provider import About, Context
 from ...plan.offer import Capabilities
 from ..common.api_key import user_file
+from ..common.options import Options
 
 # The SDK's own name first, then the one that AWX and azure.azcollection use.
 SECRET = ("AZURE_CLIENT_SECRET", "AZURE_SECRET")
@@ -21,7 +22,7 @@ def cli_profile(context: Context) -> str:
 
 def _has_credentials(context: Context) -> bool:
     return bool(
-        context.settings.get("use_instance_identity")
+        Options("config.azure", context.settings).flag("use_instance_identity")
         or any(context.environ.get(name) for name in PROOFS)
         or os.path.isfile(cli_profile(context))
     )

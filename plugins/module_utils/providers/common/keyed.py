@@ -7,25 +7,23 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError, UnreachableError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider
-from ...errors import InputError
 from ...plan.offer import Place
 from ...task.model import Resources
 from .api_key import KeySource
 from .calls import Caller, ReplyError
 from .creation import create_each
 from .names import MachineName
+from .options import Options
 from .ssh_keys import KeyRing, StoredKey
 
 # The inner address of a machine that is a whole cluster. Its public one may be a gateway that it cannot reach.
 ALONE = "127.0.0.1"
 # The same sky_max_hours, counted from the launch and from the creation of the machine.
 _SAME_DEADLINE_SECONDS = 300
-_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False, "none": False, "": False}
 
 
 def epoch(moment: datetime | str | None) -> float | None:
@@ -46,6 +44,7 @@ class KeyedProvider(Provider):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.caller = Caller(self.about.title, self.kind_of)
+        self.options = Options(f"config.{self.about.name}", context.settings)
         self.keys: KeyRing | None = None
 
     @abstractmethod
@@ -89,24 +88,14 @@ class KeyedProvider(Provider):
 
     @property
     def endpoint(self) -> str:
-        url = str(self.context.settings.get("api_endpoint") or self.default_endpoint).rstrip("/")
-        try:
-            parts = urlsplit(url)
-            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-                return url
-        except ValueError:
-            pass
-        raise InputError(f"config.{self.about.name}.api_endpoint: {url!r} is not a URL like {self.default_endpoint}.")
+        return self.options.url("api_endpoint") or self.default_endpoint
 
     @property
     def key_may_travel(self) -> bool:
-        return self.flag("allow_api_key_on_node")
+        return self.options.flag("allow_api_key_on_node")
 
     def flag(self, name: str) -> bool:
-        value = self.context.settings.get(name)
-        if str(value).lower() not in _FLAGS:
-            raise InputError(f"config.{self.about.name}.{name}: {value!r} is not true or false.")
-        return _FLAGS[str(value).lower()]
+        return self.options.flag(name)
 
     def check(self) -> Health:
         try:

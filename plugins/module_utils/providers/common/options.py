@@ -1,16 +1,56 @@
-"""Reads a provider's section of `config`, one checked value at a time."""
+"""Reads a provider's section of `config`, one checked value at a time. An empty value counts as absent."""
 
 from __future__ import annotations
 
 import ipaddress
-from collections.abc import Mapping
+import re
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import urlsplit
 
 from ...errors import InputError
+from ...task.values import as_boolean, did_you_mean
 
-_FLAGS = {"true": True, "yes": True, "false": False, "no": False, "none": False, "": False}
+# (pattern, value): the first pattern that matches gives the value.
+Choices = tuple[tuple[str, str], ...]
+
+
+def choose(choices: Choices, name: str | None) -> str | None:
+    return next((value for pattern, value in choices if fnmatchcase(name or "", pattern)), None) or None
+
+
+def refusal(where: str, value: object, wanted: str) -> InputError:
+    return InputError(f"{where}: {value!r} can't be used. Give {wanted}.")
+
+
+def flag(value: object, where: str) -> bool:
+    # A template turns an absent value into the word None.
+    answer = as_boolean(value) if value and str(value).lower() != "none" else False
+    if answer is None:
+        raise refusal(where, value, "true or false")
+    return answer
+
+
+def whole_number(value: object, where: str, lowest: int, highest: int) -> int:
+    if not re.fullmatch(r"[0-9]{1,12}", str(value)) or not lowest <= int(str(value)) <= highest:
+        raise refusal(where, value, f"a whole number from {lowest} to {highest}")
+    return int(str(value))
+
+
+def labels(value: object, where: str) -> dict[str, str]:
+    given = value or {}
+    if not isinstance(given, Mapping) or any(isinstance(text, Mapping | list | tuple) for text in given.values()):
+        raise refusal(where, value, "a mapping of names to texts")
+    return {
+        str(name): "" if text is None else str(text).lower() if isinstance(text, bool) else str(text)
+        for name, text in given.items()
+    }
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool)
 
 
 @dataclass(frozen=True)
@@ -19,26 +59,42 @@ class Options:
     given: Mapping[str, Any]
 
     def refusal(self, name: str, wanted: str) -> InputError:
-        return InputError(f"{self.where}.{name}: {self.given[name]!r} can't be used. Give {wanted}.")
+        return refusal(f"{self.where}.{name}", self.given.get(name), wanted)
+
+    def only(self, known: Collection[str]) -> Options:
+        for name in self.given:
+            if name not in known:
+                cure = did_you_mean(str(name), known) or f" The keys are: {', '.join(known)}."
+                raise InputError(f"{self.where}.{name} is not supported.{cure}")
+        return self
 
     def text(self, name: str) -> str | None:
         value = self.given.get(name)
-        if value is not None and (isinstance(value, bool) or not isinstance(value, (str, int, float))):
+        if value and not _is_text(value):
             raise self.refusal(name, "one text")
-        return None if value in (None, "") else str(value)
+        return (str(value) or None) if _is_text(value) else None
+
+    def one_of(self, name: str, words: Sequence[str]) -> str | None:
+        word = (self.text(name) or "").lower()
+        if word and word not in words:
+            raise self.refusal(name, f"one of {', '.join(words)}")
+        return word or None
 
     def flag(self, name: str) -> bool:
-        word = str(self.given.get(name)).lower()
-        if word not in _FLAGS:
-            raise self.refusal(name, "true or false")
-        return _FLAGS[word]
+        return flag(self.given.get(name), f"{self.where}.{name}")
+
+    def whole_number(self, name: str, lowest: int, highest: int, default: int | None = None) -> int:
+        return whole_number(self.given.get(name) or self.text(name) or default, f"{self.where}.{name}", lowest, highest)
+
+    def items(self, name: str) -> list[Any]:
+        """One value stands for a list of one."""
+        value = self.given.get(name) or []
+        return list(value) if isinstance(value, list | tuple) else [value]
 
     def texts(self, name: str) -> list[str]:
-        value = self.given.get(name) or []
-        values = list(value) if isinstance(value, (list, tuple)) else [value]
-        if not all(isinstance(item, str) for item in values):
+        if not all(map(_is_text, self.items(name))):
             raise self.refusal(name, "a text or a list of texts")
-        return values
+        return list(map(str, self.items(name)))
 
     def section(self, name: str) -> Options:
         value = self.given.get(name) or {}
@@ -46,9 +102,28 @@ class Options:
             raise self.refusal(name, "a mapping")
         return Options(f"{self.where}.{name}", value)
 
-    def labels(self) -> dict[str, str]:
-        section = self.section("labels")
-        return {str(name): section.text(name) or "" for name in section.given}
+    def sections(self, name: str) -> list[Options]:
+        value = self.given.get(name) or []
+        if not isinstance(value, list | tuple) or not all(isinstance(item, Mapping) for item in value):
+            raise self.refusal(name, "a list of mappings")
+        return [Options(f"{self.where}.{name}[{index}]", item) for index, item in enumerate(value)]
+
+    def labels(self, name: str = "labels") -> dict[str, str]:
+        return labels(self.given.get(name), f"{self.where}.{name}")
+
+    def choices(self, name: str, by: str) -> Choices:
+        """One text for all, or one for each pattern. `by` says what the patterns are matched with."""
+        if isinstance(self.given.get(name), str):
+            return tuple(("*", text) for text in self.texts(name))
+        if not all(isinstance(item, Mapping) for item in self.items(name)):
+            raise self.refusal(name, f"one text, or a mapping of {by} to texts")
+        return tuple(
+            (pattern, text)
+            for item in self.items(name)
+            for pattern, text in labels(
+                {key: value or None for key, value in item.items()}, f"{self.where}.{name}"
+            ).items()
+        )
 
     def url(self, name: str) -> str | None:
         url = self.text(name)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-import ipaddress
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ...errors import InputError
+from ..common import options as reader
+from ..common.options import Choices, Options, choose
+from ..common.options import whole_number as whole_number
 
 SHORTEST_RUN, LONGEST_RUN = 600, 604_800
 DEFAULT_PROVISION_TIMEOUT, LONGEST_WAIT = 900, 90 * 86_400
@@ -30,7 +32,7 @@ class Settings:
     vpc_name: str | None
     subnet_names: tuple[str, ...]
     ssh_source_ranges: tuple[str, ...]
-    ssh_proxy_command: Any  # one command, or one for each region
+    ssh_proxy_command: Choices  # by region
     use_internal_ips: bool
     external_ips: bool
     service_account: str | None
@@ -48,46 +50,39 @@ class Settings:
         return not self.queue and bool(self.reservations or self.prioritize_reservations)
 
     def proxy_in(self, region: str | None) -> str | None:
-        command = self.ssh_proxy_command
-        return (command.get(region) if isinstance(command, Mapping) else command) or None
+        return choose(self.ssh_proxy_command, region)
 
 
 def read(given: Mapping[str, Any]) -> Settings:
-    internal = _flag(given, "use_internal_ips")
-    account = _text(given, "remote_identity")
+    options = Options("config.gcp", given)
+    internal = options.flag("use_internal_ips")
+    account = options.text("remote_identity")
     if account and "@" not in account and account not in _WORDS_FOR_OUR_ACCOUNT:
-        raise _bad("remote_identity", account, "Give a service account's e-mail address.")
-    placement = _text(given, "placement_policy")
-    if placement and placement.lower() != "compact":
-        raise _bad("placement_policy", placement, "The only policy is compact.")
-    vpc = _text(given, "vpc_name")
+        raise options.refusal("remote_identity", "a service account's e-mail address")
+    vpc = options.text("vpc_name")
     if vpc and (vpc.count("/") > 1 or not NAME.fullmatch(vpc.rpartition("/")[2])):
-        raise _bad("vpc_name", vpc, "Give NAME, or PROJECT/NAME for a shared VPC.")
-    if not isinstance(given.get("ssh_proxy_command") or "", str | Mapping):
-        raise _bad("ssh_proxy_command", given["ssh_proxy_command"], "Give a command, or one for each region.")
+        raise options.refusal("vpc_name", "NAME, or PROJECT/NAME for a shared VPC")
     return Settings(
         vpc_name=vpc,
-        subnet_names=_texts(given, "subnet_names"),
-        ssh_source_ranges=tuple(map(_address_range, _texts(given, "ssh_source_ranges"))),
-        ssh_proxy_command=given.get("ssh_proxy_command"),
+        subnet_names=tuple(options.texts("subnet_names")),
+        ssh_source_ranges=tuple(options.ssh_source_ranges()),
+        ssh_proxy_command=options.choices("ssh_proxy_command", "regions"),
         use_internal_ips=internal,
-        external_ips=_flag(given, "force_enable_external_ips") or not internal,
+        external_ips=options.flag("force_enable_external_ips") or not internal,
         service_account=account if account and "@" in account else None,
-        gvnic=_flag(given, "enable_gvnic"),
-        gpu_direct=_flag(given, "enable_gpu_direct"),
-        compact=bool(placement),
-        reservations=_texts(given, "specific_reservations"),
-        prioritize_reservations=_flag(given, "prioritize_reservations"),
-        labels=checked_labels(given.get("labels") or given.get("instance_tags") or {}, "config.gcp.labels"),
-        user_data=_text(given, "user_data"),
-        queue=_queue(given.get("managed_instance_group")),
+        gvnic=options.flag("enable_gvnic"),
+        gpu_direct=options.flag("enable_gpu_direct"),
+        compact=bool(options.one_of("placement_policy", ["compact"])),
+        reservations=tuple(options.texts("specific_reservations")),
+        prioritize_reservations=options.flag("prioritize_reservations"),
+        labels=checked_labels(given.get("labels") or given.get("instance_tags"), "config.gcp.labels"),
+        user_data=options.text("user_data"),
+        queue=None if given.get("managed_instance_group") in (None, "") else _queue(options),
     )
 
 
 def checked_labels(labels: Any, where: str) -> dict[str, str]:
-    if not isinstance(labels, Mapping):
-        raise InputError(f"{where}: give a mapping of names to values.")
-    checked = {str(key): str(value).lower() if isinstance(value, bool) else str(value) for key, value in labels.items()}
+    checked = reader.labels(labels, where)
     for key, value in checked.items():
         if key.startswith("skylaunch-"):
             raise InputError(f"{where}: names that start with skylaunch- are reserved. Rename {key}.")
@@ -99,57 +94,14 @@ def checked_labels(labels: Any, where: str) -> dict[str, str]:
     return checked
 
 
-def whole_number(value: Any, where: str, lowest: int, highest: int) -> int:
-    if not re.fullmatch(r"[0-9]{1,12}", str(value)) or not lowest <= int(value) <= highest:
-        raise InputError(f"{where}: {value!r} is not valid. Give a whole number from {lowest} to {highest}.")
-    return int(value)
+truth = reader.flag
 
 
-def truth(value: Any, where: str) -> bool:
-    word = str(value or False).lower()
-    if word not in ("true", "yes", "1", "false", "no", "0"):
-        raise InputError(f"{where}: {value!r} is not valid. Give true or false.")
-    return word in ("true", "yes", "1")
-
-
-def _queue(given: Any) -> Queue | None:
-    where = "config.gcp.managed_instance_group"
-    if given is None or given == "":
-        return None
-    if not isinstance(given, Mapping) or "run_duration" not in given or {*given} - {*Queue.__annotations__}:
-        raise InputError(f"{where}: give run_duration, and if you like provision_timeout, both in seconds.")
-    timeout = given.get("provision_timeout", DEFAULT_PROVISION_TIMEOUT)
+def _queue(options: Options) -> Queue:
+    group = options.section("managed_instance_group")
+    if "run_duration" not in group.given or {*group.given} - {*Queue.__annotations__}:
+        raise InputError(f"{group.where}: give run_duration, and if you like provision_timeout, both in seconds.")
     return Queue(
-        whole_number(given["run_duration"], f"{where}.run_duration", SHORTEST_RUN, LONGEST_RUN),
-        whole_number(timeout, f"{where}.provision_timeout", 1, LONGEST_WAIT),
+        group.whole_number("run_duration", SHORTEST_RUN, LONGEST_RUN),
+        group.whole_number("provision_timeout", 1, LONGEST_WAIT, DEFAULT_PROVISION_TIMEOUT),
     )
-
-
-def _bad(key: str, value: Any, cure: str) -> InputError:
-    return InputError(f"config.gcp.{key}: {value!r} is not valid. {cure}")
-
-
-def _flag(given: Mapping[str, Any], key: str) -> bool:
-    return truth(given.get(key), f"config.gcp.{key}")
-
-
-def _text(given: Mapping[str, Any], key: str) -> str | None:
-    value = given.get(key) or None
-    if value is not None and not isinstance(value, str):
-        raise _bad(key, value, "Give text.")
-    return value
-
-
-def _texts(given: Mapping[str, Any], key: str) -> tuple[str, ...]:
-    value = given.get(key) or ()
-    values = [value] if isinstance(value, str) else value
-    if not isinstance(values, list | tuple) or not all(isinstance(item, str) for item in values):
-        raise _bad(key, value, "Give a list of texts.")
-    return tuple(values)
-
-
-def _address_range(text: str) -> str:
-    try:
-        return str(ipaddress.IPv4Network(text, strict=False))
-    except ValueError:
-        raise _bad("ssh_source_ranges", text, "Give ranges such as 203.0.113.0/24.") from None

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 
 from ... import sdk
 from ...cluster.failures import DeniedError
+from ...task.values import as_boolean
 from . import sources
 from .endpoint import Endpoint
 from .sources import FROM_ENVIRONMENT, IN_CLUSTER
@@ -123,7 +124,7 @@ class Credentials:
             authorization=f"Bearer {token}" if token else None,
             authority=_read(get("K8S_AUTH_SSL_CA_CERT")),
             client_pem=_read(get("K8S_AUTH_CERT_FILE"), get("K8S_AUTH_KEY_FILE")),
-            verify=get("K8S_AUTH_VERIFY_SSL", "").lower() not in ("false", "no", "off", "0"),
+            verify=as_boolean(get("K8S_AUTH_VERIFY_SSL")) is not False,
             proxy=get("K8S_AUTH_PROXY") or self._proxy_for(server),
         )
 

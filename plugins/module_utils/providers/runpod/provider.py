@@ -10,7 +10,6 @@ from typing import Any
 from ...cluster.abilities import OpensPorts, Stoppable
 from ...cluster.failures import DeniedError, ProviderError
 from ...cluster.model import Lifetime, Machine, Spec
-from ...errors import InputError
 from ..common.calls import ReplyError, SoldOutError
 from ..common.container import INSTALL, OwnKey, outside_or_inside, own_settings, start_line
 from ..common.json_api import TIMEOUT_SECONDS, JsonApi
@@ -29,6 +28,7 @@ _WORDINGS: dict[str, type[ProviderError]] = {
     "balance is too low": DeniedError,
     "unauthorized": DeniedError,
 }
+_LARGEST_VOLUME = 1_000_000  # gigabytes
 _SSHD = (
     f"[ -x /usr/sbin/sshd ] || {INSTALL.format('openssh-server')}; "
     "mkdir -p /run/sshd; ssh-keygen -A; /usr/sbin/sshd -o PasswordAuthentication=no"
@@ -116,10 +116,7 @@ class RunPod(KeyedProvider, Stoppable, OpensPorts):
 
     @property
     def _volume_size(self) -> int:
-        size = str(self.context.settings.get("volume_size") or 0)
-        if not size.isdecimal():
-            raise InputError(f"config.runpod.volume_size: {size!r} is not a number of gigabytes, such as 100.")
-        return int(size)
+        return self.options.whole_number("volume_size", 0, _LARGEST_VOLUME, default=0)
 
     def _curl(self, mutation: queries.Mutation) -> str:
         """A shell line that sends the mutation for the pod `$id`, and fails if the reply holds an error."""

@@ -8,11 +8,9 @@ from typing import Any
 
 from ...cluster.failures import DeniedError
 from ...cluster.provider import Context
+from ...task.values import as_boolean
 from ..common.api_key import read_user_file
 from .about import ABOUT, LOGINS_FILE
-
-_TRUE = ("true", "yes", "on", "1")
-_FALSE = ("false", "no", "off", "0")
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ def find(context: Context) -> list[Login]:
             "username": environ.get("VMWARE_USER"),
             "password": environ.get("VMWARE_PASSWORD"),
             "port": environ.get("VMWARE_PORT"),
-            "skip_verification": environ.get("VMWARE_VALIDATE_CERTS", "").lower() in _FALSE,
+            "skip_verification": as_boolean(environ.get("VMWARE_VALIDATE_CERTS")) is False,
         }
         return _read([entry], "VMWARE_HOST, VMWARE_USER, VMWARE_PASSWORD and VMWARE_PORT")
     if entries := read_user_file(context, LOGINS_FILE, _entries):
@@ -66,4 +64,4 @@ def _login(entry: Mapping[str, Any]) -> Login:
         raise ValueError
     names = tuple(each["name"] if isinstance(each, Mapping) else each for each in clusters)
     port = int(entry.get("port") or 443)
-    return Login(name, username, password, port, str(entry.get("skip_verification")).lower() in _TRUE, names)
+    return Login(name, username, password, port, bool(as_boolean(entry.get("skip_verification"))), names)
