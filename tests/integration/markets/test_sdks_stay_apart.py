@@ -19,12 +19,10 @@ SDKS = {
     "kubernetes": {"kubernetes"},
     "nebius": {"nebius"},
     "oci": {"oci"},
-    "runpod": {"runpod"},
-    "seeweb": {"ecsapi"},
     "vast": {"vastai"},
     "vsphere": {"pyVmomi", "pyVim", "vmware"},
 }
-EVERY_SDK = set().union(*SDKS.values())
+EVERY_SDK = {"runpod", "ecsapi"}.union(*SDKS.values())  # these two serve the fakes alone
 PROGRAM = """
 import json, os, pathlib, sys
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.provider import Context

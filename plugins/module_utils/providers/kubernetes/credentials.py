@@ -7,8 +7,9 @@ import json
 import shutil
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,9 +22,36 @@ from . import sources
 from .endpoint import Endpoint
 from .sources import FROM_ENVIRONMENT, IN_CLUSTER
 
-# The client keeps one table of its temporary files for the whole process.
-_unpacking = threading.Lock()
 LOGIN_SECONDS = 60.0
+
+
+class _KeyFolder:
+    """Where the client unpacks keys. It would remove them at exit, but Ansible's workers skip exit handlers.
+
+    Contexts log in side by side and the client reuses a file among them, so the last one out removes the folder.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._path = ""
+
+    @contextmanager
+    def use(self) -> Iterator[str]:
+        with self._lock:
+            if not self._users:
+                self._path = tempfile.mkdtemp()
+            self._users += 1
+        try:
+            yield self._path
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    shutil.rmtree(self._path, ignore_errors=True)
+
+
+_key_folder = _KeyFolder()
 
 
 class Credentials:
@@ -78,8 +106,7 @@ class Credentials:
     def _from_kubeconfig(self, context: str) -> Endpoint:
         config = sdk.require("kubernetes.config.kube_config", "kubernetes")
         settings = sdk.require("kubernetes.client", "kubernetes").Configuration()
-        # The client unpacks keys into files that it removes at exit, and Ansible's workers skip exit handlers.
-        with tempfile.TemporaryDirectory() as folder:
+        with _key_folder.use() as folder:
             try:
                 loader = config.KubeConfigLoader(
                     self._merged.config,
@@ -88,18 +115,17 @@ class Credentials:
                     config_persister=self._merged.save_changes,  # an OIDC refresh token works only once
                     temp_file_path=folder,
                 )
-                # The steps of its load_and_set, apart: logging in is slow, and contexts should do it side by side.
-                _within_limit(loader._load_authentication)
-                with _unpacking:
-                    loader._load_cluster_info()
-                    loader._set_config(settings)
-                    authority, client_pem = _read(settings.ssl_ca_cert), _read(settings.cert_file, settings.key_file)
-                    shutil.rmtree(folder)
+                _within_limit(lambda: loader.load_and_set(settings))
+                named = loader.current_context["context"]
+                cluster, user = self._entry("cluster", named["cluster"]), self._entry("user", named.get("user"))
+                authority = _pem(cluster, {"certificate-authority-data": settings.ssl_ca_cert})
+                keys = {"client-certificate-data": settings.cert_file, "client-key-data": settings.key_file}
+                client_pem = _pem({} if "exec" in user else user, keys)
             except Exception as error:
                 raise DeniedError(f"The context {context} of {self.kubeconfig} failed: {error}", "region") from None
         endpoint = Endpoint(
             server=settings.host,
-            namespace=str(loader.current_context["context"].get("namespace") or "default"),
+            namespace=str(named.get("namespace") or "default"),
             authorization=settings.api_key.get("BearerToken", "").strip() or None,
             authority=authority,
             client_pem=client_pem,
@@ -107,11 +133,14 @@ class Credentials:
             server_name=settings.tls_server_name,
             proxy=getattr(loader, "proxy", None) or self._proxy_for(settings.host),
         )
-        user = self._merged.config["users"].get_with_name(loader.current_context["context"].get("user"), safe=True)
-        if user and "exec" in user["user"] and not (endpoint.authorization or endpoint.client_pem):
-            program = user["user"]["exec"].safe_get("command")
+        if "exec" in user and not (endpoint.authorization or endpoint.client_pem):
+            program = user["exec"].get("command")
             raise DeniedError(f"{program} gave no credentials for {context}. Install it, or log in again.", "region")
         return endpoint
+
+    def _entry(self, kind: str, name: str | None) -> Mapping[str, Any]:
+        entry = self._merged.config[f"{kind}s"].get_with_name(name, safe=True)
+        return (entry and entry.safe_get(kind)) or {}
 
     def _from_environment(self) -> Endpoint:
         get = self._environ.get
@@ -171,6 +200,16 @@ def _read(*paths: str | None) -> str | None:
     """The PEM text of some files, without the comments and marks that OpenSSL would stumble over."""
     texts = [Path(path).expanduser().read_text(encoding="ascii", errors="ignore") for path in paths if path]
     return "\n".join(texts).strip() or None
+
+
+def _pem(entry: Mapping[str, Any], files: Mapping[str, str | None]) -> str | None:
+    """What the client put into `files`, by the kubeconfig's key. Another context may still be writing such a copy."""
+    texts = [
+        base64.b64decode(entry[key]).decode("ascii", "ignore") if entry.get(key) else _read(path)
+        for key, path in files.items()
+        if path
+    ]
+    return "\n".join(filter(None, texts)).strip() or None
 
 
 def _namespace_of(token: str) -> str | None:

@@ -14,6 +14,7 @@ from ...plan.offer import Offer, Place
 from ..common.keyed import ALONE
 from ..common.mapped_ports import SSH_PORT, each_port, port_details
 from ..common.names import MachineName
+from .queries import Symbol
 
 DEFAULT_IMAGE = "runpod/base:1.0.2-ubuntu2204"
 VOLUME_PATH = "/workspace"
@@ -50,40 +51,46 @@ def hardware(offer: Offer) -> dict[str, Any]:
     """Price lists name a type `2x_A40_SECURE`, or by RunPod's own id of a CPU pod."""
     instance_type = offer.instance_type or ""
     if instance_type.startswith("cpu"):
-        return {"instance_id": instance_type}
+        return {"instanceId": instance_type, "cloudType": Symbol("ALL"), "templateId": "runpod-ubuntu"}
     found = _GPU_TYPE.fullmatch(instance_type)
     if not found:
         raise ProviderError(f"{instance_type!r} is not a RunPod type like 1x_A40_SECURE or cpu3c-2-4.", "offer")
     return {
-        "gpu_type_id": _gpu_id(found[2]),
-        "gpu_count": int(found[1]),
-        "cloud_type": found[3],
+        "gpuTypeId": _gpu_id(found[2]),
+        "gpuCount": int(found[1]),
+        "cloudType": Symbol(found[3]),
+        "supportPublicIp": True,
     }
 
 
 def options(spec: Spec, name: MachineName, command: str, volume_size: int) -> dict[str, Any]:
     wanted, place = spec.resources, spec.place
-    return {
+    # A listing tells none of these.
+    variables = {
+        "SKYLAUNCH_RECORD": spec.record.encode(),
+        "SKYLAUNCH_PLACE": f"{place.region or ''}/{place.zone or ''}",
+        "SKYLAUNCH_CREATED": f"{time.time():.3f}",
+    }
+    pod = {
         **hardware(spec.offer),
         "name": str(name),
-        "image_name": wanted.docker_image or DEFAULT_IMAGE,
-        "data_center_id": place.zone,
+        "imageName": wanted.docker_image or DEFAULT_IMAGE,
+        "startSsh": True,
         # Price lists put a few data centres in two countries.
-        "country_code": None if place.zone else place.region,
-        "min_vcpu_count": int(spec.offer.cpus) if wanted.cpus and spec.offer.cpus else None,
-        "min_memory_in_gb": int(spec.offer.memory) if wanted.memory and spec.offer.memory else None,
-        "container_disk_in_gb": wanted.disk_size,
-        "volume_in_gb": volume_size,
-        "volume_mount_path": VOLUME_PATH if volume_size else None,
+        "countryCode": None if place.zone else place.region,
+        "containerDiskInGb": wanted.disk_size,
+        "volumeMountPath": VOLUME_PATH if volume_size else None,
         "ports": ",".join(f"{port}/tcp" for port in each_port([str(SSH_PORT), *wanted.ports])),
-        "docker_args": command,
-        # A listing tells none of these.
-        "env": {
-            "SKYLAUNCH_RECORD": spec.record.encode(),
-            "SKYLAUNCH_PLACE": f"{place.region or ''}/{place.zone or ''}",
-            "SKYLAUNCH_CREATED": f"{time.time():.3f}",
-        },
+        "dockerArgs": command,
+        "env": [{"key": key, "value": value} for key, value in variables.items()],
     }
+    if "gpuTypeId" in pod:
+        pod |= {
+            "minVcpuCount": int(spec.offer.cpus) if wanted.cpus and spec.offer.cpus else None,
+            "minMemoryInGb": int(spec.offer.memory) if wanted.memory and spec.offer.memory else None,
+            "volumeInGb": volume_size,
+        }
+    return {"dataCenterId": place.zone, **{field: value for field, value in pod.items() if value is not None}}
 
 
 def machine_of(pod: dict[str, Any]) -> Machine | None:

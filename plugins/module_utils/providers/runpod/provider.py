@@ -49,7 +49,7 @@ class RunPod(KeyedProvider, Stoppable, OpensPorts):
         return next((kind for words, kind in _WORDINGS.items() if words in reply.text.lower()), ProviderError)
 
     def identity(self) -> str:
-        return f"user {self._ask('read the account', queries.user())['myself']['id']}"
+        return f"user {self._ask('read the account', queries.USER)['myself']['id']}"
 
     def validate(self, spec: Spec) -> list[str]:
         pods.hardware(spec.offer)
@@ -70,7 +70,7 @@ class RunPod(KeyedProvider, Stoppable, OpensPorts):
         return super().why_not_stop(machine)
 
     def listing(self) -> Iterable[Machine | None]:
-        return map(pods.machine_of, self._ask("list the pods", queries.pods())["myself"]["pods"])
+        return map(pods.machine_of, self._ask("list the pods", queries.PODS)["myself"]["pods"])
 
     def make(self, spec: Spec, name: MachineName, key: StoredKey | None) -> None:
         # RunPod puts its own tool into pods. That one knows the way if a pod's key may not use GraphQL.

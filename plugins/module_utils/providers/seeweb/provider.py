@@ -1,18 +1,15 @@
-"""Seeweb's cloud servers, through ecsapi."""
+"""Seeweb's cloud servers, over its REST API. Its SDK never looks at the status of a deletion, so the calls are ours."""
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
-from ... import sdk
 from ...cluster.abilities import Stoppable
-from ...cluster.failures import ProviderError
+from ...cluster.failures import ProviderError, UnreachableError
 from ...cluster.model import Address, Lifetime, Machine, Spec, State
 from ...cluster.provider import Context
 from ...cluster.record import Record
@@ -20,6 +17,7 @@ from ...plan.offer import Offer, Place
 from ..common.boot import boot_script
 from ..common.calls import SoldOutError
 from ..common.ending import Orders, Search, new_mark, watchdog_options
+from ..common.json_api import JsonApi
 from ..common.keyed import ALONE, KeyedProvider, epoch
 from ..common.names import MachineName
 from ..common.ssh_keys import KeyRing, StoredKey
@@ -53,7 +51,7 @@ class Seeweb(KeyedProvider, Stoppable):
         return placed or [offer for offer in offers if offer.place.region]
 
     def listing(self) -> Iterable[Machine | None]:
-        return map(self._machine, self._call("list the servers", "fetch_servers"))
+        return map(self._machine, self._list("servers", "/servers", "server"))
 
     def make(self, spec: Spec, name: MachineName, key: StoredKey | None) -> None:
         plan = self._plans().get(spec.offer.instance_type or "")
@@ -61,105 +59,99 @@ class Seeweb(KeyedProvider, Stoppable):
             raise SoldOutError(f"Seeweb has no {spec.offer.instance_type} for Linux free in {spec.place.region}.")
         mark, orders = new_mark(), None
         if self.key_may_travel:
-            url = f"{self.endpoint}/ecs/v2/servers"
+            url = f"{self._api.url}/servers"
             search = Search(url, "server", "name", mark)
-            orders = Orders("DELETE", url + "/{id}", {"X-APITOKEN": self.api_key}, search=search)
-        request = _sdk().ServerCreateRequest(
-            plan=spec.offer.instance_type,
-            location=spec.place.region,
-            image=spec.resources.image_in(spec.place.region) or _newest_ubuntu(plan, spec),
-            notes=f"{name} {spec.record.encode()} {mark if orders else ''}".strip(),
-            ssh_key=key and key.name,
-            user_customize=boot_script(spec.lifetime, self.user, "", runs_once=True, **watchdog_options(orders)),
-        )
-        self._call("create a server", "create_server", request, False, repeatable=False)
+            orders = Orders("DELETE", url + "/{id}", dict(self._api.headers), search=search)
+        server = {
+            "plan": spec.offer.instance_type,
+            "location": spec.place.region,
+            "image": spec.resources.image_in(spec.place.region) or _newest_ubuntu(plan, spec),
+            "notes": f"{name} {spec.record.encode()} {mark if orders else ''}".strip(),
+            "user_customize": boot_script(spec.lifetime, self.user, "", runs_once=True, **watchdog_options(orders)),
+            **({"ssh_key": key.name} if key else {}),
+        }
+        self._api.request("create a server", "POST", "/servers", server, repeatable=False)
 
     def remove(self, machine: Machine) -> None:
-        self._call(f"delete {machine.id}", "delete_server", machine.id, ignore=[404])
+        self._api.request(f"delete {machine.id}", "DELETE", f"/servers/{machine.id}", ignore=[404])
 
     def rename(self, machine: Machine, name: MachineName) -> None:
-        self._call(
-            f"change the notes of {machine.id}", "update_server", machine.id, f"{name} {machine.details['notes']}"
-        )
+        notes = {"notes": f"{name} {machine.details['notes']}"}
+        self._api.request(f"change the notes of {machine.id}", "PUT", f"/servers/{machine.id}", notes)
 
     def start(self, machines: Sequence[Machine], lifetime: Lifetime) -> None:
         self.change_lifetime(machines, lifetime)
-        self.for_each(machines, lambda machine: self._call(f"start {machine.id}", "turn_on_server", machine.id))
+        self.for_each(machines, lambda machine: self._act("start", machine, "power_on"))
 
     def stop(self, machines: Sequence[Machine]) -> None:
-        self.for_each(machines, lambda machine: self._call(f"stop {machine.id}", "turn_off_server", machine.id))
+        self.for_each(machines, lambda machine: self._act("stop", machine, "power_off"))
+
+    def _act(self, verb: str, machine: Machine, action: str) -> None:
+        self._api.request(f"{verb} {machine.id}", "POST", f"/servers/{machine.id}/actions", {"type": action})
 
     def _machine(self, server: Any) -> Machine | None:
-        words = server.notes.split() or [""]
+        server_id, words = server["name"], server["notes"].split() or [""]
         name = MachineName.read(words[0])
-        if not name or server.status == "Deleted":
+        if not name or server["status"] == "Deleted":
             return None
-        state = _STATES.get(server.status, "starting")
+        state = _STATES.get(server["status"], "starting")
         if state == "running":  # a server that is off is listed as booted too
-            power = self._call(f"read the state of {server.name}", "fetch_server_status", server.name, ignore=[404])
-            state = "deleting" if power is None else "stopped" if power == "SHUTOFF" else state
+            now = self._api.request(
+                f"read the state of {server_id}", "GET", f"/servers/{server_id}/status", ignore=[404]
+            )
+            state = "deleting" if now is None else "stopped" if now["server"]["current_status"] == "SHUTOFF" else state
         return Machine(
-            server.name,
+            server_id,
             name.key,
             name.slot,
             state,
-            Place(ABOUT.name, server.location),
-            (Address(ALONE, server.ipv4),),
+            Place(ABOUT.name, server["location"]),
+            (Address(ALONE, server["ipv4"]),),
             Record.decode("".join(words[1:2])),
-            created_at=epoch(server.creation_date),
+            created_at=epoch(server["creation_date"]),
             expires_at=name.expires_at,
             details={"notes": " ".join(words[1:])},
         )
 
     def _plans(self) -> dict[str, Any]:
-        return {plan.name: plan for plan in self._call("list the plans", "fetch_plans_available") if not plan.windows}
+        plans = self._list("plans", "/plans/availables", "plans")
+        return {plan["name"]: plan for plan in plans if not plan["windows"]}
 
     def _stored_keys(self) -> list[StoredKey]:
-        return [StoredKey(str(key.id), key.label, key.key) for key in self._call("list the SSH keys", "fetch_ssh_keys")]
+        return [
+            StoredKey(str(key["id"]), key["label"], key["key"]) for key in self._list("SSH keys", "/sshkeys", "pubkeys")
+        ]
 
     def _upload_key(self, name: str, public_key: str) -> None:
-        self._call("add an SSH key", "create_ssh_key", public_key, name, repeatable=False)
+        self._api.request("add an SSH key", "POST", "/sshkeys", {"key": public_key, "label": name}, repeatable=False)
 
     def _delete_key(self, key: StoredKey) -> None:
-        self._call(f"delete the SSH key {key.name}", "delete_ssh_key", int(key.id), ignore=[404])
+        self._api.request(f"delete the SSH key {key.name}", "DELETE", f"/sshkeys/{key.id}", ignore=[404])
 
-    def _call(self, what: str, method: str, *arguments: Any, **options: Any) -> Any:
-        return self.caller.call(what, partial(getattr(self._client, method), *arguments), **options)
+    def _list(self, what: str, path: str, field: str) -> list[Any]:
+        reply = self._api.request(f"list the {what}", "GET", path)
+        if not isinstance(reply, dict) or not isinstance(reply.get(field), list):
+            raise UnreachableError(f"Seeweb lists its {what} in an unknown form.")
+        return reply[field]
 
     @cached_property
-    def _client(self) -> Any:
-        url = urlsplit(self.endpoint)
-        port = url.port or (443 if url.scheme == "https" else 80)
-        client = _sdk().Api(self.api_key, url.hostname, port, f"{url.path}/ecs".lstrip("/"), 2, url.scheme, timeout=60)
-        send = client._Api__request
-
-        def checked(*arguments: Any, **options: Any) -> Any:
-            reply = send(*arguments, **options)
-            reply.raise_for_status()
-            return reply
-
-        # Several of the SDK's calls, deletion among them, never look at the status.
-        client._Api__request = checked
-        return client
-
-
-def _sdk() -> Any:
-    # On import the SDK would load the `.env` of the current folder into this process.
-    os.environ.setdefault("ECSAPI_ENV_FILE", os.devnull)
-    return sdk.require("ecsapi", "seeweb")
+    def _api(self) -> JsonApi:
+        return JsonApi(self.caller, f"{self.endpoint}/ecs/v2", {"X-APITOKEN": self.api_key})
 
 
 def _regions(plan: Any) -> list[str]:
-    return [each.region for each in plan.region_available] if plan else []
+    return [each["region"] for each in plan["region_availables"]] if plan else []
 
 
 def _newest_ubuntu(plan: Any, spec: Spec) -> str:
     pattern = r"ubuntu-\d{4}(-uefi)?" + ("-nvidia-driver" if spec.offer.accelerator else "")
-    fitting = [image.name for image in plan.os_available if re.fullmatch(pattern, image.name)]
-    if plan.default_image in fitting:
-        return plan.default_image
+    fitting = [image["name"] for image in plan["os_availables"] if re.fullmatch(pattern, image["name"])]
+    if plan.get("default_image") in fitting:
+        return plan["default_image"]
     if not fitting:
-        raise ProviderError(f"Seeweb lists no Ubuntu image for {plan.name}. Name one in resources.image_id.", "offer")
+        raise ProviderError(
+            f"Seeweb lists no Ubuntu image for {plan['name']}. Name one in resources.image_id.", "offer"
+        )
     return max(fitting)
 
 
