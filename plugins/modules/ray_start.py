@@ -12,6 +12,7 @@ description:
   - A small keeper starts the node again if it dies. A worker rejoins a head that was restarted.
   - The node is restarted when an option or the token changes. Other Rays on the host are neither seen nor touched.
   - If the host has no Ray, a private copy is installed under O(root).
+  - A Ray other than the version that Skylaunch installs is started by a plain C(ray start).
 author: The Skylaunch maintainers (@skylaunch)
 attributes:
   check_mode:
@@ -22,10 +23,20 @@ attributes:
     support: full
 options:
   state:
-    description: Whether the node should run.
+    description:
+      - Whether the node should run.
+      - V(absent) also removes its token, its logs and its start at boot. The rest of O(root) stays, with the private
+        Python and what jobs have left, and so does O(token_file).
     type: str
-    choices: [started, stopped]
+    choices: [started, stopped, absent]
     default: started
+  enabled:
+    description:
+      - Whether it starts at boot. By default that stays as it is, which at first means yes on a machine that Skylaunch
+        created, and no on any other.
+      - On your own host, V(true) installs a systemd unit, which takes root or C(sudo) without a password.
+      - A change restarts it. One that is V(stopped) stays down at boot until it is V(started) again.
+    type: bool
   root:
     description: The private folder that holds the node's token, logs and state. Each node on a host needs its own.
     type: path
@@ -92,7 +103,7 @@ options:
     description:
       - Start only what runs tasks and actors, with a small object store. There are no runtime environments, no metrics,
         and no forwarding of output to drivers.
-      - A lean node starts faster, and C(ray stop) does not end it. O(dashboard) turns this off.
+      - A lean node starts faster. O(dashboard) turns this off.
     type: bool
     default: false
   timeout:
@@ -111,6 +122,7 @@ EXAMPLES = r"""
 - name: Start Ray on the head
   skylaunch.cluster.ray_start:
     role: head
+    enabled: false  # true would start it at every boot
     accelerators: {A100: 8}
     token: "{{ cluster_token }}"
   register: head
@@ -129,9 +141,31 @@ EXAMPLES = r"""
     root: "{{ item }}"
     state: stopped
   loop: [~/.skylaunch-node/worker, ~/.skylaunch-node/ray]
+
+- name: Start a third node by itself
+  skylaunch.cluster.ray_start:
+    root: ~/.skylaunch-node/trial
+    lean: true
+
+- name: Remove it, with its token and its logs
+  skylaunch.cluster.ray_start:
+    root: ~/.skylaunch-node/trial
+    state: absent
 """
 
 RETURN = r"""
+root:
+  description: The node's folder, as a full path.
+  returned: when O(state=started)
+  type: str
+role:
+  description: V(head) or V(worker).
+  returned: when O(state=started)
+  type: str
+index:
+  description: The node's index.
+  returned: when O(state=started)
+  type: int
 address:
   description: The head's address, as C(ray.init) takes it.
   returned: when the node runs
@@ -168,7 +202,8 @@ from ..module_utils.node import ray_module
 def main() -> None:
     module = AnsibleModule(
         argument_spec={
-            "state": {"type": "str", "choices": ["started", "stopped"], "default": "started"},
+            "state": {"type": "str", "choices": ["started", "stopped", "absent"], "default": "started"},
+            "enabled": {"type": "bool"},
             "root": {"type": "path", "default": "~/.skylaunch-node/ray"},
             "role": {"type": "str", "choices": ["head", "worker"], "default": "head"},
             "head_address": {"type": "str"},

@@ -32,9 +32,19 @@ options:
       - V(started) is for the head.
       - V(present) only installs the code, which is what a worker needs.
       - V(stopped) ends the skylet and leaves its jobs running.
+      - V(absent) also removes its settings, its own log and its start at boot, so that no later command starts it
+        again. The jobs' records and logs stay, with the code and the runtime that jobs use.
     type: str
-    choices: [started, present, stopped]
+    choices: [started, present, stopped, absent]
     default: started
+  enabled:
+    description:
+      - Whether it starts at boot. By default that stays as it is, which at first means yes on a machine that Skylaunch
+        created, and no on any other.
+      - On your own host, V(true) installs a systemd unit, which takes root or C(sudo) without a password.
+      - A change restarts it. One that is V(stopped) stays down at boot until it is V(started) again.
+      - It is ignored with V(present) and V(absent).
+    type: bool
   settings:
     description: What the skylet knows about its cluster. Put no secret here.
     type: dict
@@ -121,6 +131,7 @@ EXAMPLES = r"""
   skylaunch.cluster.skylet:
     settings:
       cluster_name: lab
+    enabled: false  # true would start it at every boot
   register: skylet
 
 - name: Show where gRPC clients reach it
@@ -130,6 +141,10 @@ EXAMPLES = r"""
 - name: End it again
   skylaunch.cluster.skylet:
     state: stopped
+
+- name: Remove it
+  skylaunch.cluster.skylet:
+    state: absent
 """
 
 RETURN = r"""
@@ -157,8 +172,9 @@ from typing import Any
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.errors import SkyError
-from ..module_utils.node import bundles, runtime, skylet_service, stages
+from ..module_utils.node import bundles, cleanup, runtime, services, skylet_service, stages
 from ..module_utils.node.layout import Layout
+from ..module_utils.node.skylet_service import SERVICE
 
 HOST = {
     "index": {"type": "int", "required": True},
@@ -182,7 +198,8 @@ BUNDLE = {
 }
 OPTIONS = {
     "root": {"type": "path", "default": "~/.skylaunch-node/ray"},
-    "state": {"type": "str", "choices": ["started", "present", "stopped"], "default": "started"},
+    "state": {"type": "str", "choices": ["started", "present", "stopped", "absent"], "default": "started"},
+    "enabled": {"type": "bool"},
     "settings": {"type": "dict", "default": {}, "options": SETTINGS},
     "bundle": {"type": "dict", "options": BUNDLE},
 }
@@ -192,6 +209,7 @@ def describe(layout: Layout) -> dict[str, Any]:
     return {
         "code": bundles.current_digest(layout),
         "running": skylet_service.state(layout)["alive"],
+        "enabled": services.is_enabled(layout, SERVICE),
         "settings": stages.read_record(skylet_service.settings_file(layout)),
     }
 
@@ -206,10 +224,28 @@ def install(layout: Layout, bundle: dict[str, Any]) -> None:
         runtime.ensure(layout, runtime.RuntimeRequest(borrowed_python=sys.executable if has_all else None))
 
 
+def remove(layout: Layout, check_mode: bool) -> bool:
+    log = skylet_service.log_file(layout)
+    files = [path for path in (skylet_service.settings_file(layout), log, log.with_suffix(".old")) if path.exists()]
+    changed = bool(files) or services.is_installed(layout, SERVICE)
+    for path in () if check_mode else files:  # first, or a command that follows a log would start it again
+        path.unlink()
+    changed |= skylet_service.stop(layout, check_mode)
+    if not check_mode:
+        services.choose(layout, SERVICE, None)
+        cleanup.remove_outside(layout, only="skylet")
+    return changed
+
+
 def converge(layout: Layout, params: dict[str, Any], check_mode: bool) -> dict[str, Any]:
     before = describe(layout)
     after, bundle = dict(before), params["bundle"]
-    if params["state"] == "stopped":
+    enabled = params["enabled"] if params["state"] in ("started", "stopped") else None
+    changes_boot = services.needs_change(layout, SERVICE, enabled)
+    if params["state"] == "absent":
+        changed = remove(layout, check_mode)
+        after.update(running=False, settings={})
+    elif params["state"] == "stopped":
         changed = skylet_service.stop(layout, check_mode)
         after["running"] = False
     else:
@@ -220,6 +256,11 @@ def converge(layout: Layout, params: dict[str, Any], check_mode: bool) -> dict[s
         after["code"] = bundle["digest"] if outdated else before["code"]
         if changed and not check_mode:
             install(layout, bundle)
+    if changes_boot:
+        changed, after["enabled"] = True, enabled
+        if not check_mode:  # systemd can't take over one that runs
+            skylet_service.stop(layout)
+            services.choose(layout, SERVICE, enabled)
     if params["state"] == "started":
         changed |= skylet_service.ensure(layout, params["settings"], check_mode)
         after.update(running=True, settings=skylet_service.normalized(params["settings"]))

@@ -1,5 +1,6 @@
 """Starts a node's Ray, and starts it again whenever it dies. It never imports Ray, so it stays small.
 
+A job's `ray stop` ends every Ray of its user, this one too, and may do so again while it is starting.
 A worker's raylet ends itself when it meets a head that was restarted, so starting it again is how it rejoins.
 """
 
@@ -15,7 +16,7 @@ import sys
 import time
 from pathlib import Path
 
-from . import processes
+from . import cleanup, processes
 from .layout import Layout
 from .stages import finished, read_record, write_record
 
@@ -53,17 +54,41 @@ def end_ray(layout: Layout) -> set[int]:
     return processes.end(lambda: ray_processes(layout) - {os.getppid()}, grace=0)  # the parent restarts a keeper
 
 
+def _servers(layout: Layout, names: set[str]) -> dict[str, str | None]:
+    programs = {}
+    for pid in ray_processes(layout):
+        with contextlib.suppress(OSError):
+            programs[pid] = os.path.basename(os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes().partition(b"\0")[0]))
+    parents = processes.parents()  # a server's child looks like it for a moment
+    return {
+        name: processes.identity(pid)
+        for pid, name in programs.items()
+        if name in names and pid in parents and programs.get(parents[pid]) != name
+    }
+
+
 def _start(layout: Layout) -> bool:
     end_ray(layout)
-    for session in sorted(layout.ray.glob("tmp/session_2*"))[:-1]:  # the last one's logs say why it ended
-        shutil.rmtree(session, ignore_errors=True)
+    outside = [cleanup.short_folder(layout, "ray")] if (layout.outside / "ray").exists() else []
+    for folder in [layout.ray / "tmp", *outside]:
+        for session in sorted(folder.glob("session_2*"))[:-1]:  # the last one's logs say why it ended
+            shutil.rmtree(session, ignore_errors=True)
+    names = {"raylet", "gcs_server"} if read_record(layout.ray / "plan.json").get("is_head") else {"raylet"}
     with (layout.ray / "start.log").open("wb") as log:
         argv = [sys.executable, "-m", f"{__package__}.ray_starter", str(layout.root)]
         starter = subprocess.Popen(argv, stdout=log, stderr=log)
-    while keeper_lives(layout):
+    servers: dict[str, str | None] = {}
+    # Ray would wait minutes for a server that was ended meanwhile.
+    while starter.returncode is None and keeper_lives(layout) and all(map(processes.is_alive, servers.values())):
         with contextlib.suppress(subprocess.TimeoutExpired):
-            return starter.wait(1) == 0
-    return False
+            starter.wait(1)
+        servers = {**_servers(layout, names), **servers}
+    if starter.returncode is None:
+        starter.kill()
+    if starter.wait() != 0 or set(servers) != names:
+        return False
+    write_record(layout.ray / "servers.json", {"servers": servers})
+    return True
 
 
 def _get_ready(layout: Layout) -> None:

@@ -9,8 +9,9 @@ from dataclasses import asdict, fields, replace
 from typing import Any, Mapping
 
 from ..errors import InputError
-from . import cleanup, ray_node, runtime, stages
+from . import cleanup, ray_node, runtime, services, stages
 from .layout import Layout
+from .ray_node import SERVICE
 from .ray_plan import RayRequest
 
 
@@ -36,14 +37,30 @@ def _python_with_ray() -> str | None:
     return next((python for python in candidates if runtime.facts_about(python)["ray"]), None)
 
 
+def _is_installed(layout: Layout) -> bool:
+    return layout.ray.exists() or services.is_installed(layout, SERVICE)
+
+
 def _state(layout: Layout) -> dict[str, Any]:
     if not ray_node.is_running(layout):
-        return {"state": "stopped"}
-    return {"state": "started", **stages.read_record(layout.ray / "plan.json")["request"]}
+        return {"state": "stopped" if _is_installed(layout) else "absent"}
+    return {
+        "state": "started",
+        "enabled": services.is_enabled(layout, SERVICE),
+        **stages.read_record(layout.ray / "plan.json")["request"],
+    }
 
 
-def _start(layout: Layout, params: Mapping[str, Any], check_mode: bool) -> tuple[bool, RayRequest]:
-    request = _request(params)
+def _choose_boot(layout: Layout, enabled: bool | None, check_mode: bool) -> bool:
+    """A change stops the node, since systemd can't take over one that runs."""
+    changed = services.needs_change(layout, SERVICE, enabled)
+    if changed and not check_mode:
+        ray_node.stop(layout)
+        services.choose(layout, SERVICE, enabled)
+    return changed
+
+
+def _start(layout: Layout, request: RayRequest, params: Mapping[str, Any], check_mode: bool) -> tuple[bool, RayRequest]:
     if request.role == "head" and params.get("port") is None:
         request = replace(request, port=ray_node.head_port(layout, request.shared_machine, check_mode))
     installed = runtime.STAGE in stages.finished(layout)
@@ -61,14 +78,36 @@ def _start(layout: Layout, params: Mapping[str, Any], check_mode: bool) -> tuple
     return ray_node.ensure(layout, request).changed, request
 
 
+def _end(layout: Layout, params: Mapping[str, Any], check_mode: bool) -> bool:
+    erase = params["state"] == "absent"
+    changed = _is_installed(layout) if erase else _choose_boot(layout, params["enabled"], check_mode)
+    changed |= ray_node.stop(layout, check_mode)
+    if not check_mode:
+        cleanup.remove_outside(layout, only="ray")
+        if erase:
+            services.choose(layout, SERVICE, None)
+            cleanup.remove_tree(layout.ray)
+    return changed
+
+
 def apply(params: Mapping[str, Any], check_mode: bool) -> dict[str, Any]:
     layout = Layout(params["root"])
     before = _state(layout)
-    if params["state"] == "stopped":
-        changed = ray_node.stop(layout, check_mode)
-        if not check_mode:
-            cleanup.remove_outside(layout, only="ray")
-        return {"changed": changed, "diff": {"before": before, "after": {"state": "stopped"}}}
-    changed, request = _start(layout, params, check_mode)
-    after = {"state": "started", **asdict(request)} if changed else before
-    return {"changed": changed, "diff": {"before": before, "after": after}, **ray_node.describe(layout)}
+    if params["state"] != "started":
+        changed = _end(layout, params, check_mode)
+        return {
+            "changed": changed,
+            "diff": {"before": before, "after": {"state": params["state"]} if changed else before},
+        }
+    request = _request(params)
+    enabled = services.is_enabled(layout, SERVICE) if params["enabled"] is None else params["enabled"]
+    chosen = _choose_boot(layout, params["enabled"], check_mode)
+    started, request = _start(layout, request, params, check_mode)
+    after = {"state": "started", "enabled": enabled, **asdict(request)} if chosen or started else before
+    place = {"root": str(layout.root), "role": request.role, "index": request.index}
+    return {
+        "changed": chosen or started,
+        "diff": {"before": before, "after": after},
+        **place,
+        **ray_node.describe(layout),
+    }

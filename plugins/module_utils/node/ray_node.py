@@ -11,7 +11,7 @@ from typing import Any, Callable
 
 from ..errors import SkyError, WaitTimeoutError
 from ..waiting import Say, say_nothing, wait_for
-from . import head_watch, keep_name, processes, programs, ray_entry, ray_keeper, ray_plan, ray_starter, services, stages
+from . import cleanup, head_watch, processes, programs, ray_keeper, ray_patches, ray_plan, ray_starter, services, stages
 from . import layout as layout_module
 from .layout import Layout
 from .profile import Profile
@@ -105,7 +105,7 @@ def driver_settings(layout: Layout) -> DriverSettings:
 def _copy_keeper(layout: Layout) -> None:
     """Ansible deletes a module's code when its task ends, and the keeper needs it for as long as Ray runs."""
     stages.write_private(layout.ray / _PACKAGE / "__init__.py", "")
-    for module in keep_name, layout_module, processes, stages, ray_entry, ray_keeper, ray_starter:
+    for module in cleanup, layout_module, processes, stages, ray_keeper, ray_patches, ray_starter:
         loader: Any = module.__loader__
         source = loader.get_data(module.__file__).decode()
         stages.write_private(layout.ray / _PACKAGE / os.path.basename(str(module.__file__)), source)

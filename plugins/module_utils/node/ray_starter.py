@@ -1,143 +1,87 @@
-"""Runs `ray start` in this process, changing what its options cannot. It exits when the node is alive.
-
-Ray's tools find other Rays by looking at processes: `ray stop` by name and command line, `ray status` and
-`ray.init("auto")` by a raylet's `--gcs-address`. So the servers start under other names, with their flags in a file.
-"""
+"""Starts a node's Ray once, and exits when it is alive. The pinned version is patched; any other runs as it is."""
 
 from __future__ import annotations
 
-import gc
+import importlib.util
 import os
-import shlex
+import re
 import socket
-import subprocess
 import sys
 import time
 from pathlib import Path
 from typing import Any
 
-from . import keep_name, processes
+from . import cleanup, ray_patches
 from .layout import Layout
-from .stages import read_record, write_private, write_record
+from .stages import read_record
 
-# The raylet insists on two agents and ends when one does. This one costs nothing, and ends when the raylet does.
-_IDLE_AGENT = "/bin/sh -c 'exec cat'"
-_NO_PORT = 1  # privileged, so no other user can pose as an agent
-_PAUSE = 0.02
 WAITING = "Waiting for the head"
-_OTHER_COMMANDS = ("ray.serve.scripts", "ray.util.state.state_cli", "ray.dashboard.modules.job.cli")
+_PAUSE = 0.02
+_FIRST_WITH_TOKENS = (2, 52)
+_LOOPBACK = "127.0.0.1"
 
 
-def _listens(host: str, port: int) -> bool:
+def _listens(plan: dict[str, Any]) -> bool:
     try:
-        socket.create_connection((host, port), timeout=5).close()
+        socket.create_connection((plan["head"], plan["port"]), timeout=5).close()
     except OSError:
         return False
     return True
 
 
-class _Starter:
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        self.plan = read_record(layout.ray / "plan.json")
-        self.servers: dict[str, str | None] = {}
-
-    def _raylet_command(self, command: list[str]) -> list[str]:
-        flags = {name.replace("-", "_"): value for name, value in map(self._flag, command[1:])}
-        worker = shlex.split(flags["python_worker_command"])
-        entry = str(Path(__file__).with_name("ray_entry.py"))
-        flags["python_worker_command"] = shlex.join(entry if w.endswith("/default_worker.py") else w for w in worker)
-        if self.plan["lean"]:
-            flags.update(dashboard_agent_command=_IDLE_AGENT, runtime_env_agent_command=_IDLE_AGENT)
-            flags.update(num_prestart_python_workers="0")
-            for port in "metrics_agent", "metrics_export", "runtime_env_agent", "dashboard_agent_listen":
-                flags[f"{port}_port"] = str(_NO_PORT)
-        write_private(self.layout.ray / "flags", "".join(f"--{name}={value}\n" for name, value in flags.items()))
-        # A driver that was given our address finds its node by the program's name and this one flag.
-        return [command[0], f"--node_id={flags['node_id']}", f"--flagfile={self.layout.ray / 'flags'}"]
-
-    @staticmethod
-    def _flag(word: str) -> tuple[str, str]:
-        name, equals, value = word[2:].partition("=")
-        return name, value if equals else "true"
-
-    def _spawn(self, command: list[str], **options: Any) -> subprocess.Popen[bytes]:
-        alias = {"raylet": "sky-node", "gcs_server": "sky-head"}.get(os.path.basename(command[0]))
-        if alias is None:
-            if any(word.endswith("/dashboard.py") for word in command):
-                # Its usage module asks three clouds' metadata addresses even when it is turned off.
-                options["env"] = {**options["env"], **self.plan["dashboard_env"]}
-            return subprocess.Popen(command, **options)
-        link = self.layout.ray / alias
-        link.unlink(missing_ok=True)
-        link.symlink_to(command[0])
-        if alias == "sky-node":
-            command = self._raylet_command(command)
-        library = keep_name.library(os.uname().machine)
-        if library and self.plan["lean"]:  # Ray's real agents would be ended anyway, and take the raylet along
-            (self.layout.ray / f"{alias}.so").write_bytes(library)
-            # Relative to our working folder, since this variable has no way to quote a space.
-            options["env"]["LD_PRELOAD"] = f"./{alias}.so {options['env'].get('LD_PRELOAD', '')}"
-        server = subprocess.Popen(command, executable=link, **options)
-        self.servers[alias] = processes.identity(server.pid)
-        # Ray would pause for a whole second if its first try to connect came too early.
-        while alias == "sky-head" and not _listens(self.plan["head"], self.plan["port"]):
-            if server.poll() is not None:
-                raise SystemExit(f"Ray's head ended with code {server.returncode} before it opened its port.")
-            time.sleep(_PAUSE)
-        return server
-
-    def _await_head(self) -> None:
-        """The keeper's caller sets the limit."""
-        from ray._raylet import GcsClient
-
-        os.write(1, f"{WAITING} at {self.plan['address']}\n".encode())
-        started = time.monotonic()
-        while not _listens(self.plan["head"], self.plan["port"]):
-            time.sleep(min(_PAUSE + (time.monotonic() - started) / 20, 2))
-        client = GcsClient(address=self.plan["address"])
-        while not any(node.is_head_node for node in client.get_all_node_info(timeout=30).values()):
-            time.sleep(_PAUSE)
-
-    def _adjust_ray(self) -> None:
-        from ray._private import accelerators, node, services
-
-        services.ConsolePopen = self._spawn
-        services.resolve_ip_for_localhost = lambda host: host  # Ray would swap loopback for a reachable address
-        node.Node._prepare_socket_file = lambda this, path, default_prefix: self._socket(default_prefix)
-        node.Node.start_ray_client_server = lambda this: None
-        if not self.plan["dashboard"]:  # without this, it starts all the same, to gather usage figures
-            node.Node.start_api_server = lambda this, **options: None
-        # We name the accelerators ourselves; looking for TPUs asks a metadata address.
-        accelerators.get_all_accelerator_resource_names = lambda: ["GPU"] if self.plan["gpus"] else []
-
-    def _socket(self, name: str) -> str:
-        path = Path(self.plan["sockets"]) / name
-        path.unlink(missing_ok=True)
-        return str(path)
-
-    def start(self) -> None:
-        gc.disable()
-        # Ray's command line does without these when they fail to load, and they are most of its start-up time.
-        unused = [*_OTHER_COMMANDS, *([] if self.plan["dashboard"] else ["ray.dashboard.optional_deps"])]
-        sys.modules.update(dict.fromkeys(unused))  # type: ignore[arg-type]
-        import ray
-        from ray.scripts.scripts import start
-
-        self._adjust_ray()
-        if not self.plan["is_head"]:
-            self._await_head()
-        start.main(self.plan["options"], prog_name="ray start", standalone_mode=False)
-        write_record(self.layout.ray / "servers.json", {"servers": self.servers, "version": ray.__version__})
+def _await_head(plan: dict[str, Any]) -> None:
+    """The keeper's caller sets the limit."""
+    if plan["is_head"]:
+        return
+    os.write(1, f"{WAITING} at {plan['address']}\n".encode())
+    started = time.monotonic()
+    while not _listens(plan):
+        time.sleep(min(_PAUSE + (time.monotonic() - started) / 20, 2))
 
 
-def main() -> None:
-    try:
-        _Starter(Layout(sys.argv[1])).start()
-    except Exception as error:
-        raise SystemExit(f"{type(error).__name__}: {error}") from None
-    os._exit(0)  # tearing the interpreter down would only take time
+def _ray_version() -> str:
+    """Without loading Ray, which takes seconds and can't be undone."""
+    spec = importlib.util.find_spec("ray")
+    if not spec or not spec.origin:
+        raise SystemExit(f"{sys.executable} has no Ray. Install it there, or name another Python.")
+    source = Path(spec.origin).with_name("_version.py")
+    found = source.exists() and re.search(r'^version = "(\d+)\.(\d+)(.*)"', source.read_text(), re.MULTILINE)
+    if not found or (int(found[1]), int(found[2])) < _FIRST_WITH_TOKENS:
+        raise SystemExit(f"The Ray of {sys.executable} is too old to ask for a token. Run: pip install --upgrade ray")
+    return f"{found[1]}.{found[2]}{found[3]}"
+
+
+def plain_start(layout: Layout, plan: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
+    """The options and the extra variables with which an unpatched `ray start` comes closest to the plan."""
+    # Ray keeps its sockets deep in this folder. Of two values for an option, it takes the last.
+    options = [*plan["options"], f"--temp-dir={cleanup.short_folder(layout, 'ray')}"]
+    # No task runs on a lean head, so none would inherit the proxy that keeps Ray from the metadata addresses.
+    env = dict(plan["dashboard_env"]) if plan["lean"] and plan["is_head"] else {}
+    # Ray swaps the usual spellings of loopback for an address that other machines can reach.
+    if plan["is_head"]:
+        options.insert(0, "--ray-client-server-port=0")
+        if plan["head"] == _LOOPBACK:
+            env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    elif plan["head"] == _LOOPBACK:
+        options = [option for option in options if option != f"--node-ip-address={_LOOPBACK}"]
+        options.append(f"--address=LOCALHOST:{plan['port']}")
+    return options, env
+
+
+def start(layout: Layout) -> None:
+    plan = read_record(layout.ray / "plan.json")
+    if _ray_version() == ray_patches.VERSION:
+        ray = ray_patches.PatchedRay(layout, plan, lambda: _listens(plan))
+        _await_head(plan)
+        ray.start()
+        os._exit(0)  # tearing the interpreter down would only take time
+    _await_head(plan)
+    options, env = plain_start(layout, plan)
+    os.execve(sys.executable, [sys.executable, "-m", "ray.scripts.scripts", "start", *options], {**os.environ, **env})
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        start(Layout(sys.argv[1]))
+    except Exception as error:
+        raise SystemExit(f"{type(error).__name__}: {error}") from None

@@ -1,5 +1,6 @@
-"""Keeps a node's daemons running: after they die and, on a machine that was created for the cluster, after a reboot.
+"""Keeps a node's daemons running: after they die and, if they are enabled, after a reboot.
 
+On a machine that was created for the cluster they are enabled until the user chooses otherwise.
 Each has three files under `services/`: the script that becomes the daemon, a link that names its latest process, and a
 record of who starts it again. That is systemd where we may use it, and otherwise a loop in a shell, which is small,
 needs no free disk, and is not hit by a job that ends every "python".
@@ -56,6 +57,48 @@ def _has_boot_hook(layout: Layout) -> bool:
     return _is_created(layout) and os.access(WATCHDOG_DIR, os.W_OK)
 
 
+def _unit_name(layout: Layout, name: str) -> str:
+    """The user's own machine may hold several nodes."""
+    return name if _is_created(layout) else f"{name}-{stages.digest_of(str(layout.root))[:8]}"
+
+
+def is_enabled(layout: Layout, name: str) -> bool:
+    return bool(stages.read_record(_file(layout, name, "boot")).get("enabled", _is_created(layout)))
+
+
+def needs_change(layout: Layout, name: str, enabled: bool | None) -> bool:
+    """Whether `choose` has anything to do. None leaves things as they are."""
+    if enabled and not _has_boot_hook(layout) and not units.are_possible(layout):
+        raise SkyError(
+            "enabled: a start at boot takes systemd, root or sudo without a password, and a root whose path has no "
+            "space or special character. Leave the option out on this host."
+        )
+    if enabled and stages.read_record(_file(layout, name, "json")).get("unit"):
+        return not units.is_enabled(_unit_name(layout, name))
+    return enabled not in (None, is_enabled(layout, name))
+
+
+def choose(layout: Layout, name: str, enabled: bool | None) -> None:
+    """Between `stop` and `start`. None forgets the choice."""
+    units.remove(_unit_name(layout, name))
+    if enabled is None:
+        _file(layout, name, "boot").unlink(missing_ok=True)
+    else:
+        layout.make_root()
+        stages.write_record(_file(layout, name, "boot"), {"enabled": enabled})
+
+
+def is_installed(layout: Layout, name: str) -> bool:
+    return _file(layout, name, "boot").exists() or units.is_enabled(_unit_name(layout, name))
+
+
+def remove_chosen(layout: Layout) -> None:
+    """Before a node on the user's machine is ended, or systemd would start its daemons again."""
+    for choice in layout.root.glob("services/*.boot"):
+        stop(layout, choice.stem, grace=0)
+        choose(layout, choice.stem, None)
+
+
 def _power(layout: Layout, verb: str) -> list[str]:
     return [str(layout.python), "-I", str(bundles.current(layout)), "node.power", verb, str(layout.root)]
 
@@ -86,14 +129,15 @@ def _lasting(env: Mapping[str, str]) -> dict[str, str]:
 
 def start(layout: Layout, service: Service) -> None:
     """After `stop`. It does not wait for the daemon: see `latest_process`."""
-    as_unit = _is_created(layout) and units.are_possible(layout)
-    by_hook = not as_unit and _has_boot_hook(layout)
+    enabled = is_enabled(layout, service.name)
+    as_unit = enabled and units.are_possible(layout)
+    by_hook = enabled and not as_unit and _has_boot_hook(layout)
     script = _file(layout, service.name, "sh")
     _file(layout, service.name, "process").unlink(missing_ok=True)
     stages.write_private(script, _script(layout, service, as_unit or by_hook))
     if as_unit:
         stages.write_record(_file(layout, service.name, "json"), {"unit": True})
-        units.start(service.name, script, _power(layout, "down"))
+        units.start(_unit_name(layout, service.name), script, _power(layout, "down"))
         return
     _start_loop(layout, service.name, service.env)
     if by_hook:
@@ -111,7 +155,7 @@ def _start_loop(layout: Layout, name: str, env: Mapping[str, str]) -> None:
 
 def resume(layout: Layout, name: str) -> None:
     """At boot, without systemd. The caller holds the lock under which the service is started and stopped."""
-    if _file(layout, name, "sh").exists() and not is_kept(layout, name):
+    if _file(layout, name, "sh").exists() and is_enabled(layout, name) and not is_kept(layout, name):
         _start_loop(layout, name, {})
 
 
@@ -149,7 +193,7 @@ def stop(layout: Layout, name: str, grace: float) -> None:
     record = stages.read_record(_file(layout, name, "json"))
     _file(layout, name, "sh").unlink(missing_ok=True)
     if record.get("unit"):
-        units.stop(name)
+        units.stop(_unit_name(layout, name))
 
     def living() -> list[int]:
         known = filter(None, [record.get("loop"), latest_process(layout, name)])

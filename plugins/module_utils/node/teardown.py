@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from ..errors import SkyError
-from . import cleanup, containers, processes, programs, skylet_service, views
+from . import cleanup, containers, processes, programs, services, skylet_service, views
 from .layout import Layout
 
 _GRACE_SECONDS = 2.0
@@ -18,6 +18,7 @@ def halt(root: Path) -> None:
     """End all that runs for the node, and keep its files."""
     layout = Layout(root)
     skylet_service.settings_file(layout).unlink(missing_ok=True)  # or a follower that reconnects would revive it
+    services.remove_chosen(layout)
     containers.remove(layout)
     survivors = processes.end(lambda: processes.of_node(layout.root), _GRACE_SECONDS)
     if survivors:

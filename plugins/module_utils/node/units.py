@@ -1,4 +1,4 @@
-"""Runs a node's daemons as systemd units, on a machine that was created for the cluster."""
+"""Runs a node's daemons as systemd units."""
 
 from __future__ import annotations
 
@@ -55,6 +55,7 @@ loginctl enable-linger "$2" || true
 systemctl enable "${1##*/}"
 systemctl --no-block restart "${1##*/}"
 """
+_REMOVE = 'systemctl disable "${1##*/}" && rm "$1" && systemctl daemon-reload'
 
 
 def _unit(name: str) -> str:
@@ -80,6 +81,17 @@ def start(name: str, script: Path, on_shutdown: list[str]) -> None:
     )
     argv = [*programs.as_root(), "sh", "-c", _INSTALL, "sh", str(_FOLDER / _unit(name)), user]
     programs.run(argv, f"start {_unit(name)}", stdin=text, timeout=_SYSTEMCTL_SECONDS)
+
+
+def is_enabled(name: str) -> bool:
+    return (_FOLDER / "multi-user.target.wants" / _unit(name)).exists()
+
+
+def remove(name: str) -> None:
+    """After `stop`."""
+    if (_FOLDER / _unit(name)).exists():
+        argv = [*programs.as_root(), "sh", "-c", _REMOVE, "sh", str(_FOLDER / _unit(name))]
+        programs.run(argv, f"remove {_unit(name)}", timeout=_SYSTEMCTL_SECONDS)
 
 
 def stop(name: str) -> None:

@@ -6,6 +6,7 @@ import os
 import sys
 from pathlib import Path
 
+from ..node import ray_keeper
 from ..node.layout import Layout
 from ..node.processes import MARKER
 
@@ -27,4 +28,5 @@ def expand(argv: list[str], layout: Layout) -> list[str]:
 def helper_environment(layout: Layout, variables: dict[str, str]) -> dict[str, str]:
     """For a command that serves a job without being part of it."""
     known = {**os.environ, **variables, **own_environment(layout)}
-    return {name: value for name, value in known.items() if not name.startswith(("PYTHON", "RAY_"))}
+    # On a worker, this runs in a process of Ray, and what bears Ray's mark is ended when Ray restarts.
+    return {name: value for name, value in known.items() if not name.startswith(("PYTHON", "RAY_", ray_keeper.MARKER))}

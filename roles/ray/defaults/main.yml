@@ -1,20 +1,6 @@
 ---
-ray_request:
-  state: "{{ ray_state | default(omit) }}"
-  root: "{{ ray_root | default(omit) }}"
-  role: "{{ ray_role | default(omit) }}"
-  head_address: "{{ ray_head_address | default(omit) }}"
-  port: "{{ ray_port | default(omit) }}"
-  node_ip: "{{ ray_node_ip | default(omit) }}"
-  index: "{{ ray_index | default(omit) }}"
-  accelerators: "{{ ray_accelerators | default(omit) }}"
-  num_gpus: "{{ ray_num_gpus | default(omit) }}"
-  num_cpus: "{{ ray_num_cpus | default(omit) }}"
-  shared_machine: "{{ ray_shared_machine | default(omit) }}"
-  token: "{{ ray_token | default(omit) }}"
-  token_file: "{{ ray_token_file | default(omit) }}"
-  python: "{{ ray_python | default(omit) }}"
-  extra_options: "{{ ray_extra_options | default(omit) }}"
-  dashboard: "{{ ray_dashboard | default(omit) }}"
-  lean: "{{ ray_lean | default(false) }}"
-  timeout: "{{ ray_timeout | default(omit) }}"
+# The other variables have the defaults of the module ray_start. See meta/argument_specs.yml.
+ray_state: started
+ray_enabled: null
+ray_head: ""
+ray_head_root: "{{ ray_root | default('~/.skylaunch-node/ray') }}"

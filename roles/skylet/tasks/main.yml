@@ -3,5 +3,7 @@
   skylaunch.cluster.skylet:
     root: "{{ skylet_root }}"
     state: "{{ skylet_state }}"
-    settings: "{{ skylet_settings }}"
+    enabled: "{{ omit if skylet_enabled is none else skylet_enabled }}"
+    settings: "{{ __skylet_settings }}"
   register: skylet_result
+  when: __skylet_has_work

@@ -98,7 +98,7 @@ def test_two_nodes_on_one_machine_start_together_stay_private_and_come_back(new_
     assert found["answers"][1][2] == "0,1"
     assert (found["nodes"]["127.9.0.1"]["disk"], found["nodes"]["127.9.0.2"]["A100"]) == (3, 2)
 
-    ours = [server(head, "sky-head"), server(head, "sky-node"), server(worker, "sky-node")]
+    ours = [server(head, "gcs_server"), server(head, "raylet"), server(worker, "raylet")]
     listening = {c.laddr.ip for process in ours for c in process.net_connections() if c.status == "LISTEN"}
     assert {address.removeprefix("::ffff:") for address in listening} == {"127.0.0.1"}
     assert not [process for process in ours if token in str([process.cmdline(), process.environ()])]
@@ -158,14 +158,20 @@ def test_fault_24_a_job_starts_and_stops_a_ray_of_its_own(bed):
             RAY_AUTH_MODE=token RAY_AUTH_TOKEN_PATH=~/node/ray/token ~/node/runtime/bin/python /opt/code/driver.py \\
                 $HEAD:6380 '[{}]' 2>/dev/null
         }
+        theirs() { pgrep -ax raylet | grep -c -- '--gcs-address=[^ ]*:6379'; }
         ours
         $ray status 2>&1 | tail -1
         export RAY_AUTH_TOKEN=its-own http_proxy=http://127.0.0.1:1
         RAY_TMPDIR=/tmp start_ray $ray start
-        pgrep -cx raylet
+        theirs
+        earlier=$(cat ~/node/ray/servers.json)
         $ray stop --force > /dev/null
-        pgrep -cx raylet
+        theirs
         unset RAY_AUTH_TOKEN http_proxy
+        for second in $(seq 200); do
+            grep -qsvxF -- "$earlier" ~/node/ray/servers.json && break
+            sleep 1
+        done
         ours
     """
     lines = remote.job(START_RAY + script, HEAD=machine.ip).splitlines()
@@ -174,7 +180,8 @@ def test_fault_24_a_job_starts_and_stops_a_ray_of_its_own(bed):
     assert "Could not find any running Ray instance" in status
     assert (theirs, left) == ("1", "0")
     assert json.loads(after)["answers"] == json.loads(before)["answers"]
-    assert machine.path("/home/ubuntu/node/ray/servers.json").read_text() == servers
+    assert machine.path("/home/ubuntu/node/ray/servers.json").read_text() != servers
+    assert not remote("ray_node")["changed"]
 
 
 def test_the_role_and_the_module_are_useful_alone(new_layout, tmp_path, metadata_visitors):

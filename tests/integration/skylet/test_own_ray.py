@@ -1,6 +1,7 @@
 """`ray stop` ends whatever looks like Ray on the machine, so this runs in a PID namespace of its own."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,6 +18,9 @@ export RAY_AUTH_TOKEN=its-own
 if [ $SKYPILOT_NODE_RANK = 0 ]; then
     RAY_TMPDIR=$SHARED/own start_ray "$OWN_RAY" start --include-dashboard=false
     "$OWN_RAY" stop --force
+    # Once more, politely, while the keeper is bringing the cluster's Ray back.
+    until pgrep -x gcs_server; do sleep 0.1; done
+    "$OWN_RAY" stop
     touch "$SHARED/stopped"
 fi
 until [ -e "$SHARED/stopped" ]; do sleep 0.2; done
@@ -37,8 +41,13 @@ def scenario(folder):
     cluster = Cluster(folder, 2)
     cluster.start_skylet()
     cluster.start_ray()
+    raylets = cluster.running("raylet/raylet")
+    assert len(raylets) == 2
+    for pid in raylets:  # Ray preloads a library of its own, but none comes from a node's folder
+        assert not re.search(rf"{folder}/.*\.so$", Path(f"/proc/{pid}/maps").read_text(), re.MULTILINE)
     job = cluster.run(START_RAY + JOB, envs={"OWN_RAY": str(Path(sys.executable).with_name("ray")), "SHARED": folder})
     assert job["status"] == "SUCCEEDED" and job["log"].count("survived") == 2, job["log"]
+    assert not set(raylets) & set(cluster.running("raylet/raylet"))
     assert cluster.run("true")["exit_codes"] == [0, 0]
 
 

@@ -1,15 +1,12 @@
 import csv
 import os
 import socket
-import subprocess
-import sys
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node import (
     cleanup,
     containers,
-    keep_name,
     programs,
     ray_node,
     ray_plan,
@@ -154,17 +151,6 @@ def test_our_block_in_a_file_is_replaced_and_the_rest_kept(text, old, new):
 @given(st.text("ab:%@!", min_size=1))
 def test_credentials_in_an_address_never_show(credentials):
     assert programs.without_credentials(f"at https://{credentials}@host/a@b") == "at https://****@host/a@b"
-
-
-def test_a_program_keeps_its_name_under_our_library(tmp_path):
-    (tmp_path / "keep.so").write_bytes(keep_name.library(os.uname().machine))
-    rename = (
-        "import ctypes, threading; me = ctypes.c_ulong(threading.get_ident());"
-        "ctypes.CDLL(None).pthread_setname_np(me, b'raylet'); print(open('/proc/self/comm').read())"
-    )
-    environments = {}, {"LD_PRELOAD": str(tmp_path / "keep.so")}
-    names = [subprocess.check_output([sys.executable, "-c", rename], env=env, text=True) for env in environments]
-    assert ["raylet" in name for name in names] == [True, False]
 
 
 def test_only_a_private_folder_of_ours_is_removed_through_a_link(layout, tmp_path):
