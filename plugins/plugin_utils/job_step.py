@@ -27,6 +27,8 @@ class FollowingAction(StepAction):
         return super().act(options) | self._output()
 
     def failure(self, message: str) -> dict[str, Any]:
+        if self._task.no_log:  # Ansible prints the message all the same, and its later lines quote the job's output
+            message = message.partition("\n")[0]
         return self._output() | super().failure(message)
 
     def _output(self) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import signal
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import StillBillingError
-from ansible_collections.skylaunch.cluster.plugins.module_utils.control import ending, planning, provision
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, planning, provision
 
 from tests.integration.verbs.plays import begin, instances, play, task, with_only
 from tests.support.clouds import both_clouds
@@ -27,13 +27,13 @@ def test_fault_42_a_region_that_falls_silent_after_the_create_makes_no_second_cl
 
 
 def test_fault_42_failover_does_not_pass_over_machines_that_the_plan_did_not_see(clouds):
-    late = clouds.new_run("late")
-    planning.plan(late)
-    provision.provision(clouds.new_run())
-    ending.stop(clouds.new_run())
+    late = clouds.caller("late")
+    plan = late(planning.plan)
+    clouds.caller().ensure_machines()
+    clouds.caller()(ending.stop)
     clouds.gcp.no_capacity("us-central1")
     with pytest.raises(StillBillingError, match="May still be billing"):
-        provision.provision(late)
+        late(provision.ensure_machines, plan)
     assert [node.status for node in clouds.gcp.instances()] == ["TERMINATED"]
 
 

@@ -154,7 +154,7 @@ def test_fault_33_clusters_in_one_play_never_mix(controller):
         {
             "begin": begin("launch"),
             "loop": instances(sized, name="{{ item.0 }}", num_nodes="{{ item.1 }}"),
-            "other size": instances(name="beta", num_nodes=3),
+            "other size": instances(name="beta", task={"run": "true"}),
             "plan": task("sky_plan", name="gamma"),
             "between": task("sky_plan", name="delta", num_nodes=1),
             "planned": instances(name="gamma"),
@@ -166,6 +166,7 @@ def test_fault_33_clusters_in_one_play_never_mix(controller):
         vars={"sky_infra": "local", "sky_run": "true"},
     )
     assert "exists, with other resources" in printed["other size"]
+    assert "the task asks for 1, the cluster has 2" in printed["other size"]
     assert local_names(controller) == ["alpha", "beta", "gamma"]
     for row in ("alpha tester STOPPED local 1x", "beta tester UP local 3x", "gamma tester INIT local 1x"):
         assert row in printed["status"]

@@ -27,4 +27,4 @@ def answer(call, job_id=None, all_jobs=None):
 )
 def test_fault_31_a_name_or_an_id_is_never_widened(given, ids):
     head = SimpleNamespace(runtime_agent=SimpleNamespace(call=answer))
-    assert [job["id"] for job in job_verbs._named_jobs(SimpleNamespace(request=Request(given, {})), head)] == ids
+    assert [job["id"] for job in job_verbs._named_jobs(Request(given, {}), head)] == ids

@@ -40,8 +40,9 @@ def site(tmp_path):
 
 def watcher_of(machines):
     provider = SimpleNamespace(machines=lambda key, place: machines(), context=SimpleNamespace(settings={}))
-    watcher = watching.Watcher(SimpleNamespace(provider=lambda name: provider, key="key"), watching.Listings(), None)
-    watcher.machines = [MACHINE]
+    env = SimpleNamespace(provider=lambda name: provider, key="key")
+    watcher = watching.Watcher(env, SimpleNamespace(cluster=None), watching.Listings(), None)
+    watcher.cluster = SimpleNamespace(machines=(MACHINE,))
     return watcher
 
 
