@@ -166,6 +166,16 @@ options:
     type: str
 """
 
+    DEEP = r"""
+options:
+  deep:
+    description:
+    - Whether to try what a launch would need, such as its image and its quota. Nothing is rented.
+    - When it is not given, the variable C(sky_deep) is used.
+    type: bool
+    version_added: 0.2.0
+"""
+
     DETACH = r"""
 options:
   detach:

@@ -89,7 +89,7 @@ OVERRIDES = (
 READERS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys((*OVERRIDES, "task", "config"), _as_given),
     **dict.fromkeys(("cluster", "owner", "pool"), _name),
-    **dict.fromkeys(("detach", "down", "follow", "all", "forward_credentials"), values.boolean),
+    **dict.fromkeys(("detach", "down", "follow", "all", "forward_credentials", "deep"), values.boolean),
     **dict.fromkeys(("catalog_dir", "result_file", "ssh_key", "dest"), _path),
     **dict.fromkeys(("providers", "roles", "paths"), _list),
     **dict.fromkeys(("catalog_mirror", "package_index", "proxy", "python_mirror", "conda_installer"), _text),
