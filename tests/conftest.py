@@ -9,7 +9,7 @@ pytest_plugins = ["tests.support.tiers", "tests.support.schedule"]
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
-# Every test process, each xdist worker too, has a network to itself with no route out.
+# The tests' network has no route out. As root, each xdist worker has one to itself.
 needs.isolated = isolation.isolate()
 if not needs.isolated:
     isolation.fence_in()

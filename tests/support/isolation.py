@@ -16,6 +16,7 @@ CLONE_NEWNS, CLONE_NEWUSER, CLONE_NEWNET = 0x20000, 0x10000000, 0x40000000
 MS_REC_PRIVATE = 0x4000 | 0x40000
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 FENCE = Path(__file__).with_name("fence")
+OUR_NETWORK = "SKYLAUNCH_TEST_NETWORK"
 
 
 def _enter_namespaces():
@@ -33,7 +34,10 @@ def _enter_namespaces():
 
 
 def isolate():
-    """Call before any thread starts. Returns False where the system allows no namespaces."""
+    """Returns False where the system allows no namespaces."""
+    if os.geteuid() and len(os.listdir("/proc/self/task")) > 1:
+        # Only root can move a process with threads, such as an xdist worker. It shares the network of its parent.
+        return os.environ.get(OUR_NETWORK) == os.readlink("/proc/self/ns/net")
     # A child tries first: Ubuntu lets a user into a namespace and then denies its set-up, and there is no way back.
     if not (child := os.fork()):
         try:
@@ -44,6 +48,7 @@ def isolate():
     if os.waitpid(child, 0)[1]:
         return False
     _enter_namespaces()
+    os.environ[OUR_NETWORK] = os.readlink("/proc/thread-self/ns/net")
     return True
 
 
