@@ -13,6 +13,7 @@ from pathlib import Path
 from tests.testbed import keys
 from tests.testbed.delay import DelayedPort
 from tests.testbed.disk import GUEST, Disk
+from tests.testbed.gpus import INSTALLED, add_gpus
 from tests.testbed.network import mac_of
 from tests.testbed.store import INDEX_ADDRESS
 
@@ -50,6 +51,8 @@ class Machine:
     boot_script: str | None = field(default=None, repr=False)
     on_poweroff: object = field(default=None, repr=False)
     delay_ms: float = 0
+    gpus: int = 0
+    driver: tuple | None = INSTALLED  # for those GPUs; None is an image without one
 
     def __post_init__(self):
         self.host_key = self.host_key or keys.new_private_key()
@@ -193,6 +196,8 @@ class Machine:
         disk.path("/etc/apt/sources.list").unlink()
         disk.write("/etc/apt/sources.list.d/debian.sources", self.bed.mirror.deb822())
         disk.write("/etc/pip.conf", f"[global]\nindex-url = {self.bed.index_url}\ntrusted-host = {INDEX_ADDRESS[0]}\n")
+        if self.gpus:
+            add_gpus(disk, self.gpus, self.driver)
         for path, content in (self.files or {}).items():
             disk.write(path, content)
         return disk
