@@ -1,5 +1,6 @@
 """What every provider must do. Inherit a class in a test file and give it a `harness` fixture."""
 
+import contextlib
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,18 +14,23 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.fleet im
     status_of,
     wanted_count,
 )
-from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcile import ensure_present
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcile import ensure_present, try_place
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.resize import require_shrinkable, shrink
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import (
     StillBillingError,
     ensure_absent,
     ensure_stopped,
 )
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.failover import fail_over
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import Cluster, Plan
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
+from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.choice import Choice
 
 from tests.contract.harness import Killed
+from tests.support.engine import Caller
 
 CANNOT_SHRINK = ("lambda",)
+INVENTED_CODE = "FluxCapacitorMisaligned"
 
 
 def ids(machines):
@@ -217,6 +223,30 @@ class ApiContract(Contract):
         with pytest.raises((NoCapacityError, QuotaError)):
             ensure_present(harness.provider(), spec)
         assert not harness.everything()
+
+    @pytest.mark.parametrize("status", [400, 404])
+    def test_fault_17_an_invented_error_in_the_first_place_leads_to_a_launch_in_the_next(
+        self, harness, status, tmp_path
+    ):
+        model, offers = harness.spec(), [harness.offer(), harness.next_offer()]
+        run = Caller({}, {"HOME": str(tmp_path), "SKYLAUNCH_HOME": str(tmp_path / "home")})
+        run.env._loaded[model.place.provider] = harness.provider()
+        choices = tuple(Choice(offer, model.resources, model.record.num_nodes) for offer in offers)
+
+        def create(provider, spec):
+            assert not harness.everything()
+            is_first = spec.offer == offers[0]
+            with harness.refusing_creates(status, INVENTED_CODE) if is_first else contextlib.nullcontext():
+                return try_place(provider, spec)
+
+        plan, spec, presence = run(fail_over, Plan(Cluster(run.request.cluster), choices), create)
+        refused, launched = plan.attempts
+        assert (refused.choice, refused.scope) == (choices[0], "offer")
+        assert INVENTED_CODE in refused.detail
+        assert (launched.choice, launched.outcome) == (choices[1], "launched")
+        assert {machine.place.region for machine in presence.machines} == {offers[1].place.region}
+        assert_exactly_one_cluster(harness, spec)
+        take_down(harness, spec)
 
     def test_fault_07_a_failed_delete_lists_what_still_bills(self, harness):
         spec = harness.spec()

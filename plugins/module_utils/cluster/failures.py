@@ -24,7 +24,16 @@ class NoCapacityError(ProviderError):
     outcome = "no capacity"
 
 
+class BadHostError(NoCapacityError):
+    """One host of a market, which `Offer.details["host"]` names, can't run the machine. Its neighbours may."""
+
+    outcome = "bad host"
+    default_scope = "host"
+
+
 class QuotaError(ProviderError):
+    """Give the scope "family" for a quota on one `Provider.family_of` in a region, "provider" for a global one."""
+
     outcome = "quota"
     default_scope = "region"
 
@@ -51,10 +60,17 @@ class UnreachableError(ProviderError):
 
 
 class BadRequestError(ProviderError):
-    """Would fail anywhere, so failover stops and the user is told."""
+    """Known to fail anywhere on this provider, until the user changes something. The message says what."""
 
     outcome = "bad request"
     default_scope = "provider"
+
+
+class UnknownRefusalError(BadRequestError):
+    """A refusal whose meaning we do not know, so it proves nothing about any other offer."""
+
+    outcome = "refused"
+    default_scope = "offer"
 
 
 class BusyError(ProviderError):

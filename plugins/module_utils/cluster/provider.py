@@ -56,6 +56,8 @@ class About:
     credential_files: tuple[str, ...] = ()  # their usual files, under `~/`
     # Looking for a cluster logs in to the user's hosts, so it is done last, and by `launch` only when named.
     search_is_intrusive: bool = False
+    experimental: bool = False  # checked only against our own reading of its API; the plan says so
+    why_only_when_named: str | None = None  # a sentence; with it, a task must name the provider to be planned there
 
 
 class Provider(ABC):
@@ -87,6 +89,10 @@ class Provider(ABC):
     def uses_reservations(self) -> bool:
         """Whether `localize` may lower a price. If not, it may be given only the cheapest offers."""
         return False
+
+    def family_of(self, offer: Offer) -> str | None:
+        """The same for all offers that share a quota in their region. Asked after a failure of the scope "family"."""
+        return offer.accelerator.name if offer.accelerator else offer.instance_type
 
     def stock(self, region: str | None = None) -> list[Stock]:
         """Free and total accelerators, where the provider can count them. Only `region` is of interest, if given."""

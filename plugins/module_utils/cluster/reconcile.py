@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from ..errors import InputError, SkyError, WaitTimeoutError
 from .abilities import stoppable
-from .failures import NoCapacityError, ProviderError, UnreachableError
+from .failures import BadHostError, NoCapacityError, ProviderError, UnreachableError
 from .fleet import Fleet, describe, in_rank_order
 from .model import Machine, Spec, State
 from .provider import Provider
@@ -169,13 +169,22 @@ def _create(fleet: Fleet, spec: Spec, slots: list[int], kept: set[str], enough: 
         fleet.provider.bootstrap(spec)
         may_bill = True
         fleet.provider.create(spec, slots)
-        _await_running(fleet, list(range(spec.record.num_nodes)), enough)
+        _await_new(fleet, spec, enough)
     except SkyError as cause:
         try:
             _roll_back(fleet, spec, kept, cause)
         except SkyError as error:
             if may_bill:
                 raise StillBillingError(f"{cause}\nUndoing the attempt failed too: {error}") from error
+        raise
+
+
+def _await_new(fleet: Fleet, spec: Spec, enough: _States) -> None:
+    try:
+        _await_running(fleet, list(range(spec.record.num_nodes)), enough)
+    except (NoCapacityError, WaitTimeoutError) as error:
+        if "host" in spec.offer.details:
+            raise BadHostError(str(error)) from error
         raise
 
 

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
-from ..cluster.failures import BadRequestError, DeniedError, ProviderError
+from ..cluster.failures import ProviderError
 from ..cluster.model import Spec
 from ..cluster.provider import Provider
 from ..errors import InputError, MissingSdkError, SkyError, WaitTimeoutError
 from ..plan.blocks import Attempt, Blocks, attempts_table
 from ..plan.choice import Choice
 from ..waiting import backoff
-from . import planning
+from . import failover_rules, planning
 from .environment import Environment
 from .model import Plan
 from .request import Request
@@ -36,30 +37,29 @@ class NowhereError(SkyError):
 def fail_over(env: Environment, request: Request, plan: Plan, work: Work[T]) -> tuple[Plan, Spec, T]:
     """The plan comes back with its attempts, and with the choice that worked as its only one."""
     deadline = time.monotonic() + request.get("retry_for", 0)
-    blocks = Blocks()
-    for earlier in plan.attempts:
-        blocks = blocks.block(earlier.choice, earlier.scope or "offer")
+    no_blocks = Blocks(lambda offer: env.provider(offer.place.provider).family_of(offer))
+    blocks, round_start = functools.reduce(failover_rules.blocks_after, plan.attempts, no_blocks), 0
     for pause in backoff(10, 300):
         while choice := blocks.next((plan := _ranked_further(env, request, plan, blocks)).choices):
-            plan, spec, done = attempt(env, request, plan, choice, work)
+            plan, spec, done = attempt(env, request, plan, choice, work, round_start)
             if done is not None:
                 plan = replace(plan, choices=(choice,), attempts=(*plan.attempts, Attempt(choice, "launched")))
                 env.note(plan)
                 if len(plan.attempts) > 1:
                     env.say(attempts_table(plan.attempts))
                 return plan, spec, done
-            blocks = blocks.block(choice, plan.attempts[-1].scope or "offer")
-        if time.monotonic() + pause > deadline:
+            blocks = failover_rules.blocks_after(blocks, plan.attempts[-1])
+        if time.monotonic() + pause > deadline or failover_rules.needs_other_input(plan.attempts):
             break
         env.say(f"Every place has failed. Waiting {pause:.0f} s before the next round (sky_retry_for).")
         time.sleep(pause)
-        blocks = Blocks()
+        blocks, round_start = no_blocks, len(plan.attempts)
     message = f"No place could give the machines, and nothing is left running.\n{attempts_table(plan.attempts)}"
-    raise NowhereError(message, is_hopeless=all(each.outcome == DeniedError.outcome for each in plan.attempts))
+    raise NowhereError(message, failover_rules.is_hopeless(plan.attempts))
 
 
 def attempt(
-    env: Environment, request: Request, plan: Plan, choice: Choice, work: Work[T]
+    env: Environment, request: Request, plan: Plan, choice: Choice, work: Work[T], round_start: int = 0
 ) -> tuple[Plan, Spec, T | None]:
     """Try one choice. After a failure that leaves others worth trying, the plan comes back with one more attempt."""
     place = choice.offer.place
@@ -77,10 +77,9 @@ def attempt(
     except (ProviderError, WaitTimeoutError) as error:
         env.cache.forget()
         failure = error if isinstance(error, ProviderError) else ProviderError(str(error))
-    plan = replace(plan, attempts=(*plan.attempts, Attempt(choice, failure.outcome, str(failure), failure.scope)))
+    failed = Attempt(choice, failure.outcome, str(failure), failure.scope)
+    plan = replace(plan, attempts=(*plan.attempts, failover_rules.widened(failed, plan.attempts[round_start:])))
     env.note(plan)
-    if isinstance(failure, BadRequestError):
-        raise NowhereError(f"{place} refused the request: {failure}", is_hopeless=True)
     env.say(f"{place}: {failure.outcome}. {failure}")
     return plan, spec, None
 

@@ -174,6 +174,19 @@ class FakeCloud(FakeApi, SweepHarness):
         if failing:
             self.fail("delete", self.forbidden, None)
 
+    def invented_error(self, status, code):
+        """A `Refusal` in the maker's form, with `code` where its errors have their code, or else in its message."""
+        raise NotImplementedError
+
+    @contextlib.contextmanager
+    def refusing_creates(self, status, code):
+        self.fail("create", self.invented_error(status, code), None)
+        fault = self.faults[-1]
+        try:
+            yield
+        finally:
+            self.faults.remove(fault)
+
     @contextlib.contextmanager
     def cut(self, call, after):
         numbers = itertools.count()

@@ -1,5 +1,6 @@
 """One Nebius tenant. The rules that it asserts are those in the comments of the SDK's messages."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Offer, Place
@@ -61,6 +62,12 @@ class FakeNebius(FakeCloud):
     def offer(self):
         hardware = ("gpu-h100-sxm_1gpu-16vcpu-200gb", 16, 200, Accelerator("H100"))
         return Offer(Place("nebius", "eu-north1"), *hardware, price=2.95)
+
+    def next_offer(self):
+        return replace(self.offer(), place=Place("nebius", "us-central1"))
+
+    def invented_error(self, status, code):
+        return refusal({400: "INVALID_ARGUMENT", 404: "NOT_FOUND"}[status], code)
 
     def everything(self):
         return [*self.machines, *self.parts]
@@ -132,8 +139,13 @@ class FakeNebius(FakeCloud):
 
     @route("POST", "/Subnet/List", "read")
     def list_subnets(self, request):
+        subnets = {PROJECT: (SUBNET, NETWORK), "project-u00a": ("vpcsubnet-u00a", "vpcnetwork-u00a")}
         return self._paged(
-            request, [{"metadata": {"id": SUBNET, "parent_id": PROJECT}, "spec": {"network_id": NETWORK}}]
+            request,
+            [
+                {"metadata": {"id": subnet, "parent_id": parent}, "spec": {"network_id": network}}
+                for parent, (subnet, network) in subnets.items()
+            ],
         )
 
     @route("POST", "/Subnet/Get", "read")

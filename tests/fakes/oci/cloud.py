@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -97,6 +98,12 @@ class FakeOci(FakeCloud):
 
     def offer(self):
         return Offer(Place("oci", "us-phoenix-1", "PHX-AD-1"), "VM.Standard.E4.Flex$_8_32", 8, 32, price=0.148)
+
+    def next_offer(self):
+        return replace(self.offer(), place=Place("oci", HOME, "US-ASHBURN-AD-1"))
+
+    def invented_error(self, status, code):
+        return error(status, code, "The request could not be carried out.")
 
     def everything(self):
         return [*self.machines, *self.rules, *self.iam["groups"], *self.iam["policies"]]

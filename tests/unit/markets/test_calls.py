@@ -27,7 +27,8 @@ def failing(*errors):
 @pytest.mark.parametrize(
     ("status", "repeatable", "kind", "sent"),
     [
-        (400, True, failures.BadRequestError, 1),
+        (400, True, failures.UnknownRefusalError, 1),
+        (404, True, failures.UnknownRefusalError, 1),
         (401, True, failures.DeniedError, 1),
         (403, True, failures.DeniedError, 1),
         (409, True, calls.ConflictError, 1),

@@ -8,11 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...cluster.failures import (
-    BadRequestError,
     DeniedError,
     NoCapacityError,
     ProviderError,
     RateLimitError,
+    UnknownRefusalError,
     UnreachableError,
 )
 from ...errors import SkyError
@@ -38,7 +38,10 @@ class OutcomeUnknownError(UnreachableError):
 
 
 class ConflictError(ProviderError):
-    """What was to be made exists already."""
+    """What was to be made exists already. One that no caller expected is a refusal like any unknown one."""
+
+    outcome = UnknownRefusalError.outcome
+    default_scope = UnknownRefusalError.default_scope
 
 
 class SoldOutError(NoCapacityError):
@@ -90,7 +93,7 @@ def kind_by_status(reply: ReplyError) -> type[ProviderError]:
     if reply.status is None or reply.status == 408 or reply.status >= 500:
         return UnreachableError
     known = {401: DeniedError, 402: DeniedError, 403: DeniedError, 409: ConflictError, 429: RateLimitError}
-    return known.get(reply.status, BadRequestError)
+    return known.get(reply.status, UnknownRefusalError)
 
 
 @dataclass

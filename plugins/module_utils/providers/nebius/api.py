@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 from ... import sdk
 from ...cluster.failures import (
-    BadRequestError,
     BusyError,
     DeniedError,
     ProviderError,
     QuotaError,
     RateLimitError,
+    UnknownRefusalError,
     UnreachableError,
 )
 from ...cluster.provider import Context
@@ -78,7 +78,7 @@ def _read(error: Exception) -> ReplyError:
 
 
 def _kind_of(reply: ReplyError) -> type[ProviderError]:
-    return _KINDS.get(reply.code, BadRequestError)
+    return _KINDS.get(reply.code, UnknownRefusalError)
 
 
 def _module(name: str) -> Any:
