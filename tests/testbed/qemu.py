@@ -23,6 +23,9 @@ KERNEL_OPTIONS = [
     # With fixed addresses, the emulator translates a program once, not at each start.
     "norandmaps", "mitigations=off", "cryptomgr.notests", "init_on_alloc=0", "audit=0", "apparmor=0",
 ]  # fmt: skip
+# A guest's time limits run by the wall clock, so it gets its one core before other tests do. Linux may share the
+# processor among sessions first, and each has a nice value of its own.
+FIRST_IN_LINE = ["sh", "-c", '{ echo -15 >/proc/self/autogroup; } 2>/dev/null; exec nice -n -15 "$@"', "sh"]
 
 
 class Drive(NamedTuple):

@@ -161,7 +161,7 @@ class VirtualMachine:
     def _run_qemu(self, argv, tap, powered):
         """The kernel kills qemu when the thread that started it ends, so this one lives as long as qemu should."""
         with (self._folder / "monitor").open("w+") as monitor:
-            tied = ["setpriv", "--pdeathsig=KILL", *argv]
+            tied = ["setpriv", "--pdeathsig=KILL", *qemu.FIRST_IN_LINE, *argv]
             streams = {"stdin": subprocess.PIPE, "stdout": monitor, "stderr": monitor, "bufsize": 0}
             with subprocess.Popen(tied, start_new_session=True, **streams) as self._process:
                 powered.set()
