@@ -69,7 +69,7 @@ class Episode:
             self.seen["jobs checked for stale files"] += 1
             # Only a launch runs setup.
             wanted = f"saw {stamp}, built from {stamp if verb == 'launch' else ''}"
-            is_marked_as_lost = "output was lost" in output.lower()
+            is_marked_as_lost = "lost to a full disk" in output
             assert output.count(wanted) == output.count(" saw ") and (
                 output.count(wanted) == self.size or is_marked_as_lost
             ), f"SUCCEEDED without {wanted!r}:\n{output[-3000:]}"

@@ -2,6 +2,8 @@
 
 A folder that is ignored is never entered, so a rule is only ever asked about an entry itself and not about its
 parents. That keeps negation exact, and lets one regular expression stand for a whole file.
+
+pathspec 1.1 and dulwich 1.2 both hang on a rule with many stars, and pathspec misreads some brackets.
 """
 
 from __future__ import annotations
