@@ -85,6 +85,8 @@
               vars:
                 skylet_root: "{{ sky_node.ray.root }}"
                 skylet_settings: "{{ sky_node.skylet }}"
+                skylet_state: started  # whatever the host's groups say of a skylet of their own
+                skylet_enabled: null
               when: sky_node.start_skylet
               tags: [sky_skylet]
         - name: Apply the user's own roles

@@ -11,6 +11,7 @@ from ..module_utils.engine.interruption import HALF_BUILT
 from ..module_utils.engine.model import Nodes
 from ..module_utils.engine.request import Request
 from ..plugin_utils import user_roles
+from ..plugin_utils.host_variables import own_variable_names
 from ..plugin_utils.options import (
     CLUSTER_OPTIONS,
     SITE_OPTIONS,
@@ -34,6 +35,7 @@ class ActionModule(StepAction):
         "ray_options",
         machines={"type": "dict"},
         nodes={"type": "dict"},
+        keep_groups={"type": "bool"},
     )
     stage = "runtime"
     if_interrupted = HALF_BUILT
@@ -41,7 +43,8 @@ class ActionModule(StepAction):
     def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
         nodes = self.passed_nodes() or Nodes(locate.find(env, request))
         if self.only_foresees(nodes.cluster):
-            return self.returning(nodes, not nodes.cluster.machines) | {"hosts": [], "pending": [], "user_roles": []}
+            nothing = {"hosts": [], "pending": [], "user_roles": [], "kept_variables": {}}
+            return self.returning(nodes, not nodes.cluster.machines) | nothing
         roles = [user_roles.resolve(role) for role in request.get("roles", ())]
         nodes = preparation.ensure_runtime(env, request, nodes)
         described = hosts.describe_hosts(env, nodes)
@@ -50,4 +53,8 @@ class ActionModule(StepAction):
         ]
         self.store.entry.handed_over_at = time.time() if busy else None
         pending = [host["name"] for host in busy]
-        return self.returning(nodes, nodes.changed) | {"hosts": described, "pending": pending, "user_roles": roles}
+        keeps = bool(roles) if options["keep_groups"] is None else options["keep_groups"]
+        own_hosts = {host["name"]: host["sky_node"]["inventory_host"] for host in described if keeps}
+        kept = {node: own_variable_names(self, host) for node, host in own_hosts.items() if host}
+        answer = {"hosts": described, "pending": pending, "user_roles": roles, "kept_variables": kept}
+        return self.returning(nodes, nodes.changed) | answer

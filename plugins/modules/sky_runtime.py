@@ -22,6 +22,12 @@ extends_documentation_fragment:
 - skylaunch.cluster.request.idle_minutes
 - skylaunch.cluster.request.down
 options:
+  keep_groups:
+    description:
+    - Whether nodes on hosts of your inventory are to join those hosts' groups and get their variables.
+    - When it is not given, they are if C(sky_roles) is set. See RV(kept_variables).
+    type: bool
+    version_added: 0.2.0
   apt_mirrors:
     description:
     - The apt mirrors to try when a node's own fails.
@@ -83,6 +89,10 @@ user_roles:
   returned: success
   type: list
   elements: str
+kept_variables:
+  description: For each node that is to keep its host's groups, the names of the variables that the host has of its own.
+  returned: success
+  type: dict
 nodes:
   description: To pass on, unchanged, as the option C(nodes) of M(skylaunch.cluster.sky_files) or
     M(skylaunch.cluster.sky_job).

@@ -17,3 +17,7 @@ argument_specs:
       runtime_sky_nodes:
         description: C(nodes) from the result of the role C(packages). Without it, the role finds out for itself.
         type: dict
+      runtime_sky_keep_groups:
+        description: Whether a node on a host of your inventory joins that host's groups and gets its variables.
+          By default it does if C(sky_roles) is set.
+        type: bool
