@@ -10,7 +10,7 @@
         timeout: 60
 
     - name: Find exactly one raylet
-      ansible.builtin.command: pgrep --count --exact "raylet|sky-node"
+      ansible.builtin.command: pgrep --count --exact raylet
       register: raylets
       changed_when: false
       failed_when: raylets.stdout != '1'

@@ -24,5 +24,13 @@ def test_a_role_converges_and_then_changes_nothing(scenario, tmp_path):
         stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False,
     )  # fmt: skip
     assert done.returncode == 0, done.stdout[-8000:]
-    changes = re.findall(r"host1 +: ok=\d+ +changed=(\d+)", done.stdout)
-    assert [count != "0" for count in changes] == [True, False, False], done.stdout[-8000:]
+    recaps = [re.findall(r": ok=\d+ +changed=(\d+)", text) for text in done.stdout.split("PLAY RECAP")[1:]]
+    changed = [set(counts) != {"0"} for counts in recaps]
+    converging = [True, False, False]
+    assert changed == ([True, *converging, True] if scenario == "pool" else converging), done.stdout[-8000:]
+
+
+def test_every_role_is_in_a_scenario():
+    plays = "".join(path.read_text() for path in REPOSITORY.glob("extensions/molecule/*/converge.yml"))
+    roles = {path.name for path in (REPOSITORY / "roles").iterdir()}
+    assert set(re.findall(r"skylaunch\.cluster\.(\w+)", plays)) == roles

@@ -1,0 +1,9 @@
+---
+scenario:
+  name: pool
+  test_sequence:
+    - prepare
+    - converge
+    - idempotence
+    - verify
+    - cleanup
