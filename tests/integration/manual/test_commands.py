@@ -21,8 +21,9 @@ def follow(controller, page):
 
 
 def test_every_example_is_tried_below():
-    """But for mpi, which needs machines: see tests/integration/hosts/test_two_nodes.py."""
-    assert sorted(path.name for path in (REPOSITORY / "examples").iterdir()) == ["mpi", "pytorch", "sweep"]
+    """But for those that need machines: see test_example_playbooks.py, and for mpi hosts/test_two_nodes.py."""
+    examples = ["clusters", "mpi", "pytorch", "queued-gpus", "site", "sweep"]
+    assert sorted(path.name for path in (REPOSITORY / "examples").iterdir()) == examples
 
 
 def test_the_quick_start(controller):

@@ -1,0 +1,7 @@
+---
+name: lab
+num_nodes: 2
+resources:
+  cpus: 2+
+workdir: examples/site
+run: cat /etc/motd && ls
