@@ -16,17 +16,21 @@ def _stored_key(text: str) -> str | None:
 
 
 KEY = KeySource(("RUNPOD_API_KEY",), {"~/.runpod/config.toml": _stored_key})
+VOLUME_PATH = "/workspace"
 
 ABOUT = About(
     name="runpod",
     title="RunPod",
     capabilities=Capabilities(
-        stop=True, spot=True, multi_node=False, ports=True, node_is_container=True, disk_size=True, self_stop=True
+        stop=True, multi_node=False, ports=True, node_is_container=True, disk_size=True, self_stop=True
     ),
     has_credentials=KEY.exists,
     credentials_hint="Set RUNPOD_API_KEY, or run `runpod config`.",
-    tested_against="a fake that accepts only the GraphQL operations and fields of RunPod's SDK",
-    forgotten_machine="Its watchdog deletes it with the pod's own key, or stops it if it has a volume.",
+    tested_against="a fake that checks requests with the schemas of RunPod's REST API v2",
+    forgotten_machine=(
+        "Its watchdog deletes it with the pod's own key, or stops it if it has a volume or may not delete itself. "
+        "Should RunPod refuse that key, reap ends it."
+    ),
     settings=("api_endpoint", "volume_size"),
     credential_variables=KEY.variables,
     credential_files=tuple(KEY.files),
