@@ -1,12 +1,14 @@
 """Vast's API. Searches, rentals and replies are checked against the fields that vastai knows.
 
 From Vast's API reference: `onstart` holds at most 4048 characters, and a container has CONTAINER_ID and a key of its
-own in CONTAINER_API_KEY.
+own in CONTAINER_API_KEY. A new instance has no status, then `loading`; one that is `exited`, `offline` or `unknown`
+never runs. dstack has also met one that stays `created` with an error of its runtime, and one that Vast stops.
 """
 
 import dataclasses
 import json
 import operator
+from dataclasses import replace
 
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Offer, Place
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Accelerator
@@ -15,12 +17,26 @@ from tests.fakes.common.cloud import FakeCloud
 from tests.fakes.common.server import Refusal, route
 
 MAPPED = 40000
-HOST = {"machine_id": 1, "host_id": 1, "num_gpus": 1, "cpu_cores_effective": 16.0, "cpu_ram": 65536}
+HOST = {"host_id": 1, "num_gpus": 1, "cpu_cores_effective": 16.0, "cpu_ram": 65536}
 HOST |= {"disk_space": 900, "direct_port_count": 50, "geolocation": "Quebec, CA", "storage_total_cost": 0.05}
+HOST |= {"cuda_max_good": 13.0, "reliability": 0.99, "inet_down": 900.0, "compute_cap": 890}
+
+
+def market_offer(id, gpu_name, gpu_ram=24564, price=0.4, bid=0.2, **host):
+    offer = {"id": id, "machine_id": id + 100, "gpu_name": gpu_name, "gpu_ram": gpu_ram}
+    return {**HOST, **offer, "dph_total": price, "min_bid": bid, **host}
+
+
 OFFERS = [
-    {**HOST, "id": 71, "gpu_name": "RTX 4090", "gpu_ram": 24564, "dph_total": 0.4, "min_bid": 0.2},
-    {**HOST, "id": 72, "gpu_name": "A100 SXM4", "gpu_ram": 81920, "dph_total": 1.1, "min_bid": 0.6},
-    {**HOST, "id": 73, "gpu_name": "RTX 6000Ada", "gpu_ram": 49140, "dph_total": 0.7, "min_bid": 0.4},
+    market_offer(71, "RTX 4090"),
+    market_offer(72, "A100 SXM4", 81920, 1.1, 0.6),
+    market_offer(73, "RTX 6000Ada", 49140, 0.7, 0.4),
+    market_offer(74, "RTX 3090", price=0.5),
+    # Cheaper, and each under one floor.
+    market_offer(81, "RTX 4090", price=0.3, cuda_max_good=12.2),
+    market_offer(82, "RTX 4090", price=0.3, reliability=0.7),
+    market_offer(83, "RTX 4090", price=0.3, inet_down=20.0),
+    market_offer(84, "GTX 750 Ti", 2048, 0.02, compute_cap=500),
 ]
 COMPARE = {"eq": operator.eq, "gte": operator.ge, "in": lambda value, among: value in among}
 
@@ -41,9 +57,21 @@ class FakeVast(FakeCloud):
     no_capacity = error(400, "invalid_args", "error 404/3603: no_such_ask Instance type by id 71 is not available.")
     gpus_are_taken = False
 
+    def __init__(self, bed=None):
+        super().__init__(bed)
+        self.offers = list(OFFERS)
+        self.bad_hosts = {}  # by machine_id, the fields that its instances show in the end
+
     def offer(self):
         hardware = ("1x-RTX_4090", 16, 64, Accelerator("RTX4090"))
-        return Offer(Place("vast", "CA"), *hardware, price=0.4, details={"id": "71"})
+        return Offer(Place("vast", "CA"), *hardware, price=0.4, details={"id": "71", "host": "171"})
+
+    def next_offer(self):
+        hardware = {"instance_type": "1x-RTX_3090", "accelerator": Accelerator("RTX3090"), "price": 0.5}
+        return replace(self.offer(), **hardware, details={"id": "74", "host": "174"})
+
+    def invented_error(self, status, code):
+        return error(status, code, "The request was refused.")
 
     def add_foreign_machine(self, name):
         return self.add_machine(name, {"env": {}}).id
@@ -78,7 +106,7 @@ class FakeVast(FakeCloud):
             tests = [(offer[name], *test.items()) for name, test in request.body.items() if name in offer]
             return all(COMPARE[how](value, wanted) for value, (how, wanted) in tests)
 
-        return {"offers": list(filter(fits, OFFERS))}
+        return {"offers": list(filter(fits, self.offers))}
 
     def describe(self, machine):
         env = machine.data["env"]
@@ -93,6 +121,8 @@ class FakeVast(FakeCloud):
             "start_date": machine.created_at,
             "extra_env": [list(pair) for pair in env.items()],
             **({"ports": ports} if machine.running else {}),
+            **machine.data.get("shows", {}),
+            **next(machine.data.get("first_shows", iter(())), {}),
         }
 
     @route("GET", "/api/v1/instances/")
@@ -105,11 +135,14 @@ class FakeVast(FakeCloud):
     @route("PUT", "/api/v0/asks/{offer}/", "create")
     def rent(self, request, offer):
         body = request.body
-        assert int(offer) in [each["id"] for each in OFFERS] and "ssh" in body["runtype"]
+        (host,) = [each["machine_id"] for each in self.offers if each["id"] == int(offer)]
+        assert "ssh" in body["runtype"]
         assert len(body["onstart"]) <= 4048
         id = next(self.numbers)
         script = f"export CONTAINER_ID={id} CONTAINER_API_KEY=own-key-{id}\n{body['onstart']}"
-        self.add_machine(body["label"], body, id, boot_script=script)
+        first = ({"actual_status": status, "ports": None} for status in (None, "loading"))
+        data = {**body, "first_shows": first, "shows": self.bad_hosts.get(host, {})}
+        self.add_machine(body["label"], data, id, boot_script=script)
         return {"success": True, "new_contract": id}
 
     @route("PUT", "/api/v0/instances/{id}/")

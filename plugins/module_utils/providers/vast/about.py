@@ -27,7 +27,7 @@ ABOUT = About(
     tested_against="vastai against a fake that checks requests and replies with the SDK's data classes",
     forgotten_machine="Its watchdog stops it with the instance's own key, or deletes a spot instance.",
     extra="vast",
-    settings=("api_endpoint", "datacenter_only"),
+    settings=("api_endpoint", "datacenter_only", "min_cuda_version", "min_download_mbps", "min_reliability"),
     credential_variables=KEY.variables,
     credential_files=tuple(KEY.files),
 )

@@ -12,6 +12,7 @@ from ... import sdk
 from ...cluster.abilities import OpensPorts, Stoppable
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError
 from ...cluster.model import Lifetime, Machine, Spec
+from ...cluster.provider import Context
 from ...plan.offer import Offer
 from ...task.model import Resources
 from ..common.calls import ReplyError, SoldOutError
@@ -40,6 +41,10 @@ class Vast(KeyedProvider, Stoppable, OpensPorts):
     user = "root"
     boot_timeout = 1500.0  # a host may pull the image over a slow line
 
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._unproven: set[str] = set()  # clusters whose instance was rented here, and has not run yet
+
     def kind_of(self, reply: ReplyError) -> type[ProviderError] | None:
         return next((kind for code, kind in _CODES.items() if code in reply.text), None)
 
@@ -51,7 +56,7 @@ class Vast(KeyedProvider, Stoppable, OpensPorts):
         found = self._call(
             "search the offers",
             "offers.search_offers",
-            query=market.query_for(wanted, self.flag("datacenter_only")),
+            query=market.query_for(wanted, self.options),
             offer_type="bid" if wanted.use_spot else "on-demand",
             order=[["dph_total", "asc"]],
             limit=_MOST_OFFERS,
@@ -70,7 +75,11 @@ class Vast(KeyedProvider, Stoppable, OpensPorts):
         query = {"select_filters": {}, "order_by": [{"col": "id", "dir": "asc"}], "limit": _PAGE_SIZE}
         while True:
             page = self._call("list the instances", "instances.show_instances_v1", params=query)
-            yield from map(market.machine_of, page["instances"] or ())
+            for instance in page["instances"] or ():
+                machine = market.machine_of(instance, self._unproven)
+                if machine and machine.state == "running":
+                    self._unproven.discard(machine.key)
+                yield machine
             if not page.get("next_token"):
                 return
             query = {**query, "after_token": page["next_token"]}
@@ -85,6 +94,7 @@ class Vast(KeyedProvider, Stoppable, OpensPorts):
         stop, delete = f"""{curl} -X PUT -d '{{"state": "stopped"}}' {url}""", f"{curl} -X DELETE -d {{}} {url}"
         own = OwnKey("CONTAINER_ID", "CONTAINER_API_KEY", stop, delete)
         ports = {f"-p {port}:{port}": "1" for port in each_port(spec.resources.ports)}
+        self._unproven.add(spec.key)
         self._call(
             "rent an instance",
             "instances.create_instance",
