@@ -1,10 +1,13 @@
 """Lambda's API. Requests and replies are checked with lambda-ai-cloud-api-client, generated from its description.
 
 The generator drops lengths and patterns. Those here are from openapi-1.8.3.json in that client's repository.
+By that description `private_ip` is optional, and SkyPilot has seen it missing. It says that firewall rules do not apply
+in us-south-1, but not how a rule set there is answered, so the fake refuses one.
 """
 
 import importlib
 import re
+from dataclasses import replace
 
 import attrs
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Offer, Place
@@ -15,6 +18,8 @@ from tests.fakes.common.cloud import FakeCloud
 from tests.fakes.common.server import Refusal, route
 
 REGION = {"name": "us-east-1", "description": "Virginia, USA"}
+SOUTH = {"name": "us-south-1", "description": "Texas, USA"}
+REGIONS = {region["name"]: region for region in (REGION, SOUTH)}
 TYPE = {
     "name": "gpu_1x_a10",
     "description": "1x A10 (24 GB PCIe)",
@@ -58,10 +63,17 @@ class FakeLambda(FakeCloud):
     def __init__(self, bed=None):
         super().__init__(bed)
         self.rulesets = {}
-        self.regions_in_stock = [REGION]
+        self.regions_in_stock = [REGION, SOUTH]
+        self.lists_private_ips = True
 
     def offer(self):
         return Offer(Place("lambda", "us-east-1"), "gpu_1x_a10", 30, 200, Accelerator("A10"), price=0.75)
+
+    def next_offer(self):
+        return replace(self.offer(), place=Place("lambda", SOUTH["name"]))
+
+    def invented_error(self, status, code):
+        return error(status, code)
 
     def provider(self, environ=None, **settings):
         provider = super().provider(environ, **settings)
@@ -88,7 +100,7 @@ class FakeLambda(FakeCloud):
             "name": machine.name,
             "status": "active" if machine.running else "unhealthy",
             "ip": machine.ip,
-            "private_ip": machine.ip,
+            **({"private_ip": machine.ip} if self.lists_private_ips else {}),
             "file_system_names": [],
             "region": REGION,
             "instance_type": TYPE,
@@ -108,7 +120,7 @@ class FakeLambda(FakeCloud):
     @route("POST", "/api/v1/instance-operations/launch", "create")
     def launch_instance(self, request):
         body = request.body
-        assert (body["instance_type_name"], body["region_name"]) == (TYPE["name"], REGION["name"])
+        assert body["instance_type_name"] == TYPE["name"]
         for tag in body.get("tags", ()):
             assert re.fullmatch(r"[a-z][a-z0-9:-]{1,54}", tag["key"]) and len(tag["value"]) <= 128
         (key_name,) = body["ssh_key_names"]
@@ -116,6 +128,7 @@ class FakeLambda(FakeCloud):
         if not keys or any(each["id"] not in self.rulesets for each in body.get("firewall_rulesets", ())):
             raise self.not_found
         data = {name: body[name] for name in ("ssh_key_names", "tags", "firewall_rulesets") if name in body}
+        data["region"] = REGIONS[body["region_name"]]
         script = cloud_init.as_script(body["user_data"])
         machine = self.add_machine(body["name"], data, authorized_keys=keys, boot_script=script)
         return {"data": {"instance_ids": [machine.id]}}
@@ -166,6 +179,8 @@ class FakeLambda(FakeCloud):
 
     @route("POST", "/api/v1/firewall-rulesets")
     def create_firewall_ruleset(self, request):
+        if request.body["region"] == SOUTH["name"]:
+            raise error(400, "global/invalid-parameters")
         id = str(next(self.numbers))
         self.rulesets[id] = dict(request.body)
         return {"data": self.describe_ruleset(id)}

@@ -11,7 +11,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcil
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Place
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Resources
 
-from tests.contract.suite import take_down
+from tests.contract.suite import sized, take_down
 from tests.integration.markets.suite import EndsItself, Keyed, KeyMayTravel, launched
 
 fake = importlib.import_module("tests.fakes.lambda.cloud")
@@ -34,6 +34,37 @@ class TestLambda(Keyed, KeyMayTravel, EndsItself):
         provider, spec, machines = launched(harness)
         with pytest.raises(BadRequestError, match="Run down"):
             provider.open_ports(replace(spec, resources=Resources(ports=("8000",))), machines)
+
+    def test_us_south_1_gets_no_rule_set_and_says_so(self, harness):
+        south = harness.next_offer()
+        harness.offer = lambda: south
+        provider, spec, machines = launched(harness, resources=Resources(ports=("8000",)))
+        assert "do not apply in us-south-1" in provider.validate(spec)[0]
+        assert not provider.open_ports(replace(spec, resources=Resources(ports=("9000",))), machines, exactly=True)
+        assert not harness.bodies("create_firewall_ruleset")
+
+    def test_one_node_does_without_a_private_address_but_cannot_grow(self, harness):
+        harness.lists_private_ips = False
+        provider, spec, (machine,) = launched(harness)
+        assert (machine.hosts[0].internal_ip, provider.access(machine).host) == (
+            "127.0.0.1",
+            harness.machines[machine.id].ip,
+        )
+        with pytest.raises(BadRequestError, match=f"no private address for {machine.id}"):
+            ensure_present(provider, sized(spec, 2))
+        assert harness.machine_ids() == [machine.id]
+
+    def test_new_nodes_without_private_addresses_are_given_up_but_not_those_that_have_run(self, harness):
+        provider, spec = harness.provider(), harness.spec(num_nodes=2)
+        harness.lists_private_ips = False
+        with pytest.raises(NoCapacityError, match="no private address"):
+            ensure_present(provider, spec)
+        assert not harness.everything()
+
+        harness.lists_private_ips = True
+        ensure_present(provider, spec)
+        harness.lists_private_ips = False
+        assert not ensure_present(provider, spec).changed
 
     def test_a_region_without_stock_costs_no_launch_call(self, harness):
         here = harness.offer()

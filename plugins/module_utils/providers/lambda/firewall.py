@@ -16,13 +16,17 @@ _KIND = "fw"
 _PATH = "/firewall-rulesets"
 
 
+def has_rules(place: Place) -> bool:
+    return place.region != "us-south-1"
+
+
 class Firewall:
     def __init__(self, request: Callable[..., Any]) -> None:
         self.request = request
 
     def ensure(self, spec: Spec, check_mode: bool = False, exactly: bool = False) -> bool:
         """Returns whether something changed, or would."""
-        if not spec.resources.ports and not exactly:
+        if not has_rules(spec.place) or not (spec.resources.ports or exactly):
             return False
         found = self._find(spec)
         if not found and not spec.resources.ports:

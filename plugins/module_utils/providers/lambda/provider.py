@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import re
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -19,11 +21,11 @@ from ..common.boot import cloud_config
 from ..common.calls import ConflictError, Pace, ReplyError, SoldOutError
 from ..common.ending import Orders, Search, new_mark, watchdog_options
 from ..common.json_api import JsonApi
-from ..common.keyed import KeyedProvider
+from ..common.keyed import ALONE, KeyedProvider
 from ..common.names import MachineName
 from ..common.ssh_keys import KeyRing, StoredKey
 from .about import ABOUT, KEY
-from .firewall import Firewall
+from .firewall import Firewall, has_rules
 
 _CREATED_TAG = "skylaunch-created"  # Lambda keeps no such time
 _LONGEST_TAG_VALUE = 128
@@ -50,6 +52,7 @@ class Lambda(KeyedProvider, OpensPorts):
         self.launch_pace = Pace(12.0)
         self.firewall = Firewall(self._request)
         self.keys = KeyRing(ABOUT.name, self._stored_keys, self._upload_key, self._delete_key)
+        self._joining: set[tuple[str, int | None]] = set()  # slots of larger clusters, filled here and not yet running
 
     def kind_of(self, reply: ReplyError) -> type[ProviderError] | None:
         try:
@@ -62,11 +65,29 @@ class Lambda(KeyedProvider, OpensPorts):
         in_stock = self._in_stock()
         return [offer for offer in offers if (offer.instance_type, offer.place.region) in in_stock] or list(offers)
 
+    def validate(self, spec: Spec) -> list[str]:
+        warnings = super().validate(spec)
+        if spec.resources.ports and not has_rules(spec.place):
+            warnings.append(f"Lambda's firewall rules do not apply in {spec.place.region}, so none is made for ports.")
+        return warnings
+
     def bootstrap(self, spec: Spec, check_mode: bool = False) -> bool:
         return super().bootstrap(spec, check_mode) | self.firewall.ensure(spec, check_mode)
 
     def listing(self) -> Iterable[Machine | None]:
-        return map(_machine, self._request("list the instances", "GET", "/instances"))
+        machines = [*filter(None, map(_machine, self._request("list the instances", "GET", "/instances")))]
+        sizes = Counter(machine.key for machine in machines if machine.state != "deleting")
+        return [self._with_inner_address(machine, sizes[machine.key]) for machine in machines]
+
+    def create(self, spec: Spec, slots: Sequence[int]) -> None:
+        if spec.record.num_nodes > 1:
+            for machine in self.machines(spec.key):
+                if machine.state == "running" and machine.hosts[0].internal_ip in (None, ALONE):
+                    raise BadRequestError(
+                        f"Lambda lists no private address for {machine.id}, so other nodes could not reach it. "
+                        "Keep num_nodes as it is, or run down and launch again."
+                    )
+        super().create(spec, slots)
 
     def make(self, spec: Spec, name: MachineName, key: StoredKey | None) -> None:
         if (spec.offer.instance_type, spec.place.region) not in self._in_stock():
@@ -81,11 +102,12 @@ class Lambda(KeyedProvider, OpensPorts):
         }
         if image := spec.resources.image_in(spec.place.region):
             body["image"] = {"id" if re.fullmatch(r"[0-9a-f-]{32,36}", image) else "family": image}
-        if spec.resources.ports:
+        if spec.resources.ports and has_rules(spec.place):
             body["firewall_rulesets"] = [{"id": self.firewall.id_for(spec)}]
         self.launch_pace.wait()
         tags = {**spec.record.labels(_LONGEST_TAG_VALUE), _CREATED_TAG: f"{time.time():.3f}", "skylaunch-mark": mark}
         body["tags"] = [{"key": tag, "value": value} for tag, value in tags.items()]
+        (self._joining.add if spec.record.num_nodes > 1 else self._joining.discard)((spec.key, name.slot))
         self._request("launch an instance", "POST", "/instance-operations/launch", body, repeatable=False)
 
     def remove(self, machine: Machine) -> None:
@@ -98,7 +120,7 @@ class Lambda(KeyedProvider, OpensPorts):
     def open_ports(
         self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
     ) -> bool:
-        if spec.resources.ports and not machines[0].details["rulesets"]:
+        if spec.resources.ports and has_rules(spec.place) and not machines[0].details["rulesets"]:
             raise BadRequestError(
                 "Lambda attaches firewall rules only to a new instance, and this cluster was made without ports. "
                 "Run down and launch again, or use an SSH tunnel."
@@ -110,6 +132,19 @@ class Lambda(KeyedProvider, OpensPorts):
 
     def remove_leftovers(self, key: str, near: Place | None = None) -> bool:
         return self.firewall.remove(key) | super().remove_leftovers(key, near)
+
+    def _with_inner_address(self, machine: Machine, cluster_size: int) -> Machine:
+        """Lambda may list no private address. One node does without; several could not reach each other."""
+        address, slot = machine.hosts[0], (machine.key, machine.slot)
+        if machine.state != "running":
+            return machine
+        if address.internal_ip:
+            self._joining.discard(slot)
+        elif slot in self._joining:  # only a new one fails, as a failed machine is deleted with its disk
+            return replace(machine, state="failed", reason="Lambda gave it no private address, which nodes need")
+        elif cluster_size == 1:
+            return replace(machine, hosts=(replace(address, internal_ip=ALONE),))
+        return machine
 
     def _end_orders(self, mark: str) -> Orders | None:
         if not self.key_may_travel:
@@ -159,7 +194,7 @@ def _machine(instance: dict[str, Any]) -> Machine | None:
         name.slot,
         "starting" if state == "running" and not instance.get("ip") else state,
         Place(ABOUT.name, instance["region"]["name"]),
-        (Address(instance.get("private_ip"), instance.get("ip")),),
+        (Address(instance.get("private_ip") or None, instance.get("ip")),),
         Record.from_labels(tags),
         created_at=float(tags.get(_CREATED_TAG, 0)) or None,
         expires_at=name.expires_at,
