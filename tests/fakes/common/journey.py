@@ -38,6 +38,8 @@ class Journey:
             "sky_config": {cloud.name: cloud.settings},
             "sky_catalog_dir": tmp_path / "prices",
         }
+        if registry.about(cloud.name).why_only_when_named:
+            variables["sky_infra"] = cloud.name
         task = {
             "resources": {"accelerators": offer.accelerator and str(offer.accelerator)},
             "run": 'echo "ran as $(id -un) with $SKYPILOT_NUM_GPUS_PER_NODE GPU"',

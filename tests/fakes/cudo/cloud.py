@@ -4,6 +4,7 @@ Errors are gRPC statuses, as its `Status` model says. The words for a lack of ho
 """
 
 import re
+from dataclasses import replace
 
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Offer, Place
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Accelerator
@@ -12,6 +13,7 @@ from tests.fakes.common.cloud import FakeCloud
 from tests.fakes.common.server import Refusal, route
 
 PROJECT = "/v1/projects/research"
+DATA_CENTRES = ("se-stockholm-1", "no-kristiansand-1")
 IMAGES = [
     "debian-12",
     "ubuntu-2004",
@@ -73,6 +75,12 @@ class FakeCudo(FakeCloud):
             Place("cudo", "se-stockholm-1"), "ice-lake-a40-compute_1x4v8gb", 4, 8, Accelerator("A40"), price=0.39
         )
 
+    def next_offer(self):
+        return replace(self.offer(), place=Place("cudo", DATA_CENTRES[1]))
+
+    def invented_error(self, status, code):
+        return error(status, 5 if status == 404 else 3, code)
+
     def add_foreign_machine(self, name):
         return self.add_machine(name, {}, name).id
 
@@ -102,7 +110,7 @@ class FakeCudo(FakeCloud):
         vms = [
             {
                 "id": machine.id,
-                "datacenterId": "se-stockholm-1",
+                "datacenterId": machine.data.get("dataCenterId", DATA_CENTRES[0]),
                 "state": "ACTIVE" if machine.running else "STOPPED",
                 "externalIpAddress": machine.ip,
                 "internalIpAddress": machine.ip,
@@ -117,7 +125,7 @@ class FakeCudo(FakeCloud):
     def create_vm(self, request):
         body, id = request.body, request.body["vmId"]
         assert re.fullmatch(r"[a-z][a-z0-9-]{0,62}", id) and body["bootDiskImageId"] in IMAGES
-        assert (body["machineType"], body["dataCenterId"]) == ("ice-lake-a40-compute", "se-stockholm-1")
+        assert body["machineType"] == "ice-lake-a40-compute" and body["dataCenterId"] in DATA_CENTRES
         if id in self.machines:
             raise error(409, 6, "A vm with that id already exists")
         self.add_machine(id, body, id, authorized_keys=body["customSshKeys"], boot_script=body["startScript"])

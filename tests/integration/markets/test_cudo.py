@@ -27,6 +27,13 @@ class TestCudo(Keyed, KeyMayTravel, EndsItself):
         assert body["bootDiskImageId"] == "ubuntu-2204-nvidia-535-docker-v20241017"
         assert "expireTime" not in body
 
+    def test_only_a_plain_image_that_the_task_names_is_known_to_have_no_driver(self, harness):
+        def why(image):
+            return harness.provider().why_no_driver(harness.offer(), Resources(images={None: image} if image else {}))
+
+        assert "ubuntu-2204 has no GPU driver" in why("ubuntu-2204")
+        assert [why(image) for image in (None, "ubuntu-2204-nvidia-535-docker-v20241017", "mine")] == [None] * 3
+
     def test_fault_09_a_lifetime_is_cudos_own_expiry_which_moves_but_is_never_lifted(self, harness):
         provider, spec, machines = launched(harness, lifetime=Lifetime(2_000_000_000, 3600, delete=True))
         assert not provider.can_stop(replace(spec, record=replace(spec.record, max_hours=1)))

@@ -39,4 +39,5 @@ ABOUT = About(
     rival_sources=(("CUDO_PROJECT_ID", "project_id"),),
     credential_variables=(*KEY.variables, "CUDO_PROJECT_ID"),
     credential_files=tuple(KEY.files),
+    why_only_when_named="Its on-demand platform closed on 31 March 2026.",
 )

@@ -11,10 +11,12 @@ from typing import Any
 
 from ... import sdk
 from ...cluster.abilities import Resizable, Stoppable
+from ...cluster.drivers import KnowsDrivers
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError
 from ...cluster.model import Address, Lifetime, Machine, Spec, State
 from ...cluster.record import Record
-from ...plan.offer import Place
+from ...plan.offer import Offer, Place
+from ...task.model import Resources
 from ..common.api_key import read_user_file
 from ..common.boot import boot_script
 from ..common.calls import NotYetError, ReplyError, SoldOutError
@@ -37,7 +39,7 @@ _STATES: dict[str, State] = {
 }
 
 
-class Cudo(KeyedProvider, Stoppable, Resizable):
+class Cudo(KeyedProvider, Stoppable, Resizable, KnowsDrivers):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://rest.compute.cudo.org"
@@ -58,6 +60,12 @@ class Cudo(KeyedProvider, Stoppable, Resizable):
     def validate(self, spec: Spec) -> list[str]:
         _size(spec)
         return super().validate(spec)
+
+    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
+        image = resources.image_in(offer.place.region) or ""
+        if not re.fullmatch(r"(ubuntu|debian)-\d+", image):
+            return None
+        return f"Cudo's image {image} has no GPU driver. Install one in setup, or leave out resources.image_id."
 
     def can_stop(self, spec: Spec) -> bool:
         """Cudo's own expiry needs no key on the machine, but it keeps no disk."""
