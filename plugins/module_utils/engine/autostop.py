@@ -55,11 +55,11 @@ def _set_idle_rule(env: Environment, request: Request, nodes: list[Node]) -> boo
             raise InputError(
                 f"This cluster can't stop: {reason.rstrip('.')}. Add -e sky_down=true to have it deleted when idle."
             )
-    env.say(f"Idle rule: {rules.idle_rule_in_words(rule)}")
+    env.say(f"Idle rule: {rules.idle_rule_in_words(rule, capabilities)}")
     env.note(Part("cluster.autostop", vars(rule)))
     rearmed = ("down" in request.values or rule.down != standing.down) and _rearm_watchdogs(env, nodes, standing, rule)
     if rule != standing:
-        env.differs(*rules.change_in_words(standing, rule))
+        env.differs(*rules.change_in_words(standing, rule, capabilities))
     if not env.check_mode and (rule != standing or "down" in request.values):
         head.agent.call("nodes.set_idle_rule", **vars(rule), lasting=True)
     return rearmed or rule != standing

@@ -31,6 +31,8 @@ def stop(env: Environment, request: Request, workers_only: bool = False) -> Clus
     what = f"{_title(request, workers_only)} on {place}"
     if changed:
         disks = "The disks stay" + (", and are billed until down." if provider.about.capabilities.rented else ".")
+        if path := provider.about.capabilities.stop_keeps_only:
+            disks = f"Only {path} stays, and is billed until down."
         env.say(f"{'Would stop' if env.check_mode else 'Stopped'} {what}. {disks}")
     else:
         env.say(

@@ -90,7 +90,8 @@ def _call_off_down(head: Node) -> str:
         head.runtime_agent.call("nodes.set_idle_rule", **vars(rule))
     except SkyError as error:
         return f"sky_down could not be called off, so the cluster is being deleted: {error}"
-    return f"So sky_down has not deleted it; run down afterwards. Idle rule: {rules.idle_rule_in_words(rule)}"
+    words = rules.idle_rule_in_words(rule, head.provider.about.capabilities)
+    return f"So sky_down has not deleted it; run down afterwards. Idle rule: {words}"
 
 
 def _note_skylet(env: Environment, head: Node) -> None:

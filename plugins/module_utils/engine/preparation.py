@@ -109,7 +109,7 @@ class _Preparation:
         rule = rules.idle_rule(wanted, inherited, capabilities, can_stop)
         if wanted and wanted.idle_minutes >= 0 and rule != wanted:
             env.warn(
-                f"This cluster can't stop, so its idle rule is: {rules.idle_rule_in_words(rule)} "
+                f"This cluster can't stop, so its idle rule is: {rules.idle_rule_in_words(rule, capabilities)} "
                 "For a sooner end, add down: true to autostop, or use sky_down."
             )
         ends_itself = self.end_settings is not None
@@ -122,7 +122,7 @@ class _Preparation:
         if rule != standing or (lasting and rule != inherited):
             change = {**vars(rule), "lasting": lasting, "check_mode": env.check_mode}
             if head.agent.call("nodes.set_idle_rule", **change):
-                self.differences += rules.change_in_words(standing, rule)
+                self.differences += rules.change_in_words(standing, rule, capabilities)
         hours = rules.max_hours(request, self.record.max_hours)
         env.say("\n".join(rules.in_words(rule, hours, deletes, capabilities, ends_itself, self.patience)))
 

@@ -61,8 +61,9 @@ def lifetime(
     )
 
 
-def change_in_words(old: Autostop | None, new: Autostop) -> list[str]:
-    return [f"{sign} idle rule: {idle_rule_in_words(rule)}" for sign, rule in (("-", old), ("+", new)) if rule]
+def change_in_words(old: Autostop | None, new: Autostop, capabilities: Capabilities) -> list[str]:
+    signed = (("-", old), ("+", new))
+    return [f"{sign} idle rule: {idle_rule_in_words(rule, capabilities)}" for sign, rule in signed if rule]
 
 
 def in_words(
@@ -75,7 +76,7 @@ def in_words(
 ) -> list[str]:
     """`deletes` tells whether the watchdog and the lifetime delete the machines or stop them."""
     ending = "deleted, with its disks" if deletes else "stopped"
-    lines = [f"Idle rule: {idle_rule_in_words(rule)}"]
+    lines = [f"Idle rule: {idle_rule_in_words(rule, capabilities)}"]
     lines.append(
         f"Lifetime: the cluster is {ending} after {hours:g} h, even mid-job." if hours else "Lifetime: no limit."
     )
@@ -96,10 +97,12 @@ def in_words(
     return lines
 
 
-def idle_rule_in_words(rule: Autostop) -> str:
+def idle_rule_in_words(rule: Autostop, capabilities: Capabilities) -> str:
     if rule.idle_minutes < 0:
         return "none."
-    ending = "is deleted, with its disks," if rule.down else "stops, and keeps its disks,"
+    path = capabilities.stop_keeps_only
+    stopping = f"stops, and loses every file outside {path}," if path else "stops, and keeps its disks,"
+    ending = "is deleted, with its disks," if rule.down else stopping
     hours, minutes = divmod(rule.idle_minutes, 60)
     if not rule.idle_minutes:
         return f"the cluster {ending} when its jobs end."

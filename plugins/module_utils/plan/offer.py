@@ -74,6 +74,7 @@ class Capabilities:
     own_machines: bool = False  # the user's own: never tuned, never powered off
     only_when_named: bool = False  # never a fallback
     live_offers: bool = False  # `Provider.offers` replaces the price list
+    stop_keeps_only: str | None = None  # a path, where a stop erases all other files
 
 
 def identity(offer: Offer) -> tuple[object, ...]:

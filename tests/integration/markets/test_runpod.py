@@ -86,6 +86,13 @@ class TestRunPod(Keyed, EndsItself, MapsPorts):
             ensure_present(provider, spec)
         assert [machine.id for machine in ensure_present(provider, spec).machines] == [machines[0].id]
 
+    def test_fault_42_the_idle_rule_says_what_a_stop_erases(self, harness):
+        able = harness.provider().about.capabilities
+        rule = rules.idle_rule(None, None, able, can_stop=True)
+        said = "the cluster stops, and loses every file outside /workspace, after 30 idle minutes."
+        assert rules.in_words(rule, None, False, able, True, 3600)[0] == f"Idle rule: {said}"
+        assert rules.change_in_words(None, rule, able) == [f"+ idle rule: {said}"]
+
     def test_fault_02_a_stop_or_start_whose_reply_is_lost_succeeds_but_a_refused_one_does_not(self, harness):
         provider, spec, machines = launched(harness, {"volume_size": 100})
         harness.fail("write", None)

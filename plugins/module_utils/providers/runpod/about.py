@@ -22,7 +22,13 @@ ABOUT = About(
     name="runpod",
     title="RunPod",
     capabilities=Capabilities(
-        stop=True, multi_node=False, ports=True, node_is_container=True, disk_size=True, self_stop=True
+        stop=True,
+        multi_node=False,
+        ports=True,
+        node_is_container=True,
+        disk_size=True,
+        self_stop=True,
+        stop_keeps_only=VOLUME_PATH,
     ),
     has_credentials=KEY.exists,
     credentials_hint="Set RUNPOD_API_KEY, or run `runpod config`.",
