@@ -140,6 +140,7 @@ class FakeCloud(FakeApi, SweepHarness):
         environ = {"HOME": str(home), **(self.environment if environ is None else environ)}
         provider = registry.load(self.name, Context(home, {**self.settings, **settings}, environ))
         provider.listing_lag = min(provider.listing_lag, 0.02)
+        provider.lag_when_unanswered = 0
         provider.poll_seconds = 0.05
         provider.caller.first_pause = 0.002
         provider.caller.pace.seconds = 0

@@ -14,7 +14,7 @@ from ...cluster.provider import Context, Provider
 from ...plan.offer import Place
 from ...task.model import Resources
 from .api_key import KeySource
-from .calls import Caller, ReplyError
+from .calls import Caller, OutcomeUnknownError, ReplyError
 from .creation import create_each
 from .names import MachineName
 from .options import Options
@@ -40,6 +40,7 @@ class KeyedProvider(Provider):
     user: ClassVar[str]  # `Machine.details` may name another `user`, and a `port`
     renames: ClassVar[bool] = True  # if not, a deadline stays as it was made
     listing_lag = 5.0
+    lag_when_unanswered = 0.0  # a longer one, which is worth waiting for only after a create call got no answer
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -136,7 +137,11 @@ class KeyedProvider(Provider):
         key, contested = self.keys.claim(spec.key, spec.public_key) if self.keys else (None, False)
 
         def make(slot: int) -> None:
-            self.make(spec, MachineName(spec.key, slot, spec.lifetime.expires_at), key)
+            try:
+                self.make(spec, MachineName(spec.key, slot, spec.lifetime.expires_at), key)
+            except OutcomeUnknownError:
+                self.listing_lag = max(self.listing_lag, self.lag_when_unanswered)
+                raise
 
         create_each(self, spec, slots, make, contested)
 
