@@ -2,10 +2,12 @@
 
 The paths, fields and error codes here were read from its Go SDK, GitHub's HyperbolicLabs/hyperbolic-go
 (rentals_gen.go, ssh_keys_gen.go, errors.go), which is generated from the maker's API description. The statuses are
-those of that SDK's own test server.
+those of that SDK's own test server, which also tells that some rentals refuse a change of keys. The limit of a label
+is in the SDK's openapi/README.md.
 """
 
 import math
+from dataclasses import replace
 
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Offer, Place
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Accelerator
@@ -15,6 +17,7 @@ from tests.fakes.common.server import Refusal, route
 
 RENTALS = "/v2/on-demand/rentals"
 MAPPED = 30000
+LONGEST_LABEL = 40
 # For each request: its required fields and its optional ones, with their types.
 BODIES = {
     "create": (
@@ -49,14 +52,28 @@ class FakeHyperbolic(FakeCloud):
     unauthorized = error(401, "UNAUTHORIZED")
     not_found = error(404, "RENTAL_NOT_FOUND")
     no_capacity = error(400, "FAILED_TO_CALCULATE_COST_PER_HOUR")
+    regions = (OPTION["region"],)
+    allows_new_keys = True
 
     def offer(self):
         hardware = ("1x-h100-ethernet", 24, 180, Accelerator("H100"))
         details = {"gpuType": "h100", "networkType": "ethernet"}
         return Offer(Place("hyperbolic", "us-central-1"), *hardware, price=2.75, details=details)
 
+    def next_offer(self):
+        self.regions = (OPTION["region"], "ca-east-1")
+        return replace(self.offer(), place=Place("hyperbolic", "ca-east-1"))
+
+    def invented_error(self, status, code):
+        return error(status, code)
+
     def add_foreign_machine(self, name):
-        return self.add_machine(name, {"sshPublicKeyIds": []}).id
+        return self.add_machine(name, {"sshPublicKeyIds": [], "region": OPTION["region"]}).id
+
+    def label_in(self, request):
+        if len(request.body["label"]) > LONGEST_LABEL:
+            raise error(400, "BAD_REQUEST")
+        return request.body["label"]
 
     def check_exchange(self, name, request, status, body):
         required, optional = BODIES.get(name, ({}, {}))
@@ -70,7 +87,8 @@ class FakeHyperbolic(FakeCloud):
             "rentalId": machine.id,
             "label": machine.name,
             "status": "Running",
-            **{name: OPTION[name] for name in ("region", "gpuType", "gpuCount", "connectionType", "nodes")},
+            "region": machine.data["region"],
+            **{name: OPTION[name] for name in ("gpuType", "gpuCount", "connectionType", "nodes")},
             "currentTerm": {"termType": "on-demand", "costPerHour": OPTION["costPerHourCents"]},
             "createdAt": machine.created,
             "sshEndpoints": [{"host": machine.ip, "port": self.ssh_port, "user": self.user}],
@@ -85,7 +103,8 @@ class FakeHyperbolic(FakeCloud):
     @route("GET", "/v2/on-demand/rental-options")
     def options(self, request):
         cheaper = {**OPTION, "costPerHourCents": 100}
-        return [OPTION, {**cheaper, "enabled": False}, {**cheaper, "machineType": "bare-metal"}]
+        usable = [{**OPTION, "region": region} for region in self.regions]
+        return [*usable, {**cheaper, "enabled": False}, {**cheaper, "machineType": "bare-metal"}]
 
     @route("GET", f"{RENTALS}/active")
     def active(self, request):
@@ -101,9 +120,9 @@ class FakeHyperbolic(FakeCloud):
             "on-demand",
             "ethernet",
         )
-        assert all(body[name] == OPTION[name] for name in ("gpuType", "gpuCount", "region"))
+        assert all(body[name] == OPTION[name] for name in ("gpuType", "gpuCount")) and body["region"] in self.regions
         keys = [self.keys[id]["publicKey"] for id in body["sshPublicKeyIds"]]
-        return self.describe(self.add_machine(body["label"], body, authorized_keys=keys))
+        return self.describe(self.add_machine(self.label_in(request), body, authorized_keys=keys))
 
     @route("POST", f"{RENTALS}/terminate", "delete")
     def terminate(self, request):
@@ -113,12 +132,14 @@ class FakeHyperbolic(FakeCloud):
     @route("POST", f"{RENTALS}/update")
     def update(self, request):
         machine = self.machine(request.body["rentalId"])
-        machine.name = request.body["label"]
+        machine.name = self.label_in(request)
         return self.describe(machine)
 
     @route("POST", f"{RENTALS}/ssh-keys/attach")
     def attach_key(self, request):
         machine, id = self.machine(request.body["rentalId"]), request.body["sshPublicKeyId"]
+        if not self.allows_new_keys:
+            raise Refusal(400, {"code": "BAD_REQUEST", "message": "SSH keys cannot be changed on this rental"})
         machine.data["sshPublicKeyIds"].append(id)
         if machine.node:
             machine.node.authorize(self.keys[id]["publicKey"])

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from ...cluster.abilities import OpensPorts
-from ...cluster.failures import BusyError, DeniedError, ProviderError
+from ...cluster.failures import BadRequestError, BusyError, DeniedError, ProviderError
 from ...cluster.model import Address, Leftover, Machine, Spec, State
 from ...cluster.provider import Context
 from ...plan.offer import Offer, Place
@@ -23,6 +23,7 @@ from ..common.mapped_ports import SSH_PORT, each_port, mapped_endpoints, port_de
 from ..common.names import MachineName
 from ..common.ssh_keys import KeyRing, StoredKey, key_name
 from .about import ABOUT, KEY
+from .labels import label_for, name_in
 
 _RENTALS = "/on-demand/rentals"
 _VIRTUAL = "virtual-machine"
@@ -51,6 +52,7 @@ class Hyperbolic(KeyedProvider, OpensPorts):
     default_endpoint = "https://api.hyperbolic.ai"
     user = "ubuntu"
     boot_timeout = 1800.0
+    lag_when_unanswered = 60.0  # as in Hyperbolic's own Kubernetes operator
     keys: KeyRing
 
     def __init__(self, context: Context) -> None:
@@ -86,7 +88,7 @@ class Hyperbolic(KeyedProvider, OpensPorts):
             "termType": "on-demand",
             "region": spec.place.region,
             "gpuCount": spec.offer.accelerator and int(spec.offer.accelerator.count),
-            "label": str(name),
+            "label": label_for(name),
             "sshPublicKeyIds": [int(key.id)] if key else [],
             **({"customPorts": each_port(spec.resources.ports)} if spec.resources.ports else {}),
         }
@@ -98,14 +100,17 @@ class Hyperbolic(KeyedProvider, OpensPorts):
             self._api.request(f"terminate {machine.id}", "POST", f"{_RENTALS}/terminate", body, ignore=[404])
 
     def rename(self, machine: Machine, name: MachineName) -> None:
-        body = {"rentalId": machine.id, "label": str(name)}
+        body = {"rentalId": machine.id, "label": label_for(name)}
         self._api.request(f"label {machine.id}", "POST", f"{_RENTALS}/update", body)
 
     def authorize(self, machines: Sequence[Machine], public_key: str) -> None:
         key = self.keys.claim(machines[0].key, public_key)[0]
         for machine in machines:
             body = {"rentalId": machine.id, "sshPublicKeyId": int(key.id)}
-            self._api.request(f"add a key to {machine.id}", "POST", f"{_RENTALS}/ssh-keys/attach", body)
+            try:
+                self._api.request(f"add a key to {machine.id}", "POST", f"{_RENTALS}/ssh-keys/attach", body)
+            except BadRequestError as error:  # some rentals allow no change of keys
+                raise BadRequestError(f"{error} Set sky_ssh_key to the key that launched it.") from error
 
     def open_ports(
         self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
@@ -165,7 +170,7 @@ def _offer(option: dict[str, Any], cents: float) -> Offer:
 
 
 def _machine(rental: dict[str, Any]) -> Machine | None:
-    name = MachineName.read(rental.get("label"))
+    name = name_in(rental.get("label"))
     if not name or rental["status"] == "Terminated":
         return None
     ssh: dict[str, Any] = next(iter(rental["sshEndpoints"] or ()), {})
