@@ -1,7 +1,13 @@
-"""Fluidstack's API as its SDK of 2024 knows it. Requests and replies are checked against that SDK's types."""
+"""Fluidstack's API as its SDK of 2024 knows it. Requests and replies are checked against that SDK's types.
+
+From the API description and the manual of March 2025, in GitHub's fluidstackio/fern-config: the statuses of replies,
+that failed instances are listed only on request, that the reply to a create may name no image, and that deleting a key
+ends logins with it.
+"""
 
 import inspect
 import typing
+from dataclasses import replace
 
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Offer, Place
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Accelerator
@@ -29,14 +35,26 @@ class FakeFluidstack(FakeCloud):
     ssh_port = 2222
     no_capacity = Refusal(400, {"message": "Out of stock"})
     first_page = 1
+    regions = ("NORWAY",)
+    new_ones_fail = False
 
     def offer(self):
         return Offer(
             Place("fluidstack", "NORWAY"), "RTX_A6000_48GB::2", None, None, Accelerator("RTXA6000", 2), price=1.6
         )
 
+    def next_offer(self):
+        self.regions = ("NORWAY", "CANADA")
+        return replace(self.offer(), place=Place("fluidstack", "CANADA"))
+
+    def invented_error(self, status, code):
+        return Refusal(status, {"message": code})
+
     def add_foreign_machine(self, name):
-        return self.add_machine(name, {}).id
+        return self.add_machine(name, {"region": "NORWAY", "ssh_key": "theirs"}).id
+
+    def lets_in(self, id):
+        return self.machines[id].data["ssh_key"] in self.keys
 
     def authenticate(self, request):
         if request.headers.get("api-key") != API_KEY:
@@ -62,31 +80,35 @@ class FakeFluidstack(FakeCloud):
         return {
             "id": machine.id,
             "name": machine.name,
-            "status": "running" if machine.running else "stopped",
+            "status": "failed" if machine.data.get("failed") else "running" if machine.running else "stopped",
+            "ssh_keys": [machine.data["ssh_key"]],
             "username": self.user,
             "ssh_port": str(self.ssh_port),
             "ip_address": machine.ip,
             "created_at": machine.created,
             "current_gpu_hr_cost": 0.8,
-            "configuration": {**size, "region": "NORWAY", "gpu_model": {"name": "RTX_A6000_48GB"}},
+            "configuration": {**size, "region": machine.data["region"], "gpu_model": {"name": "RTX_A6000_48GB"}},
         }
 
     @route("GET", "/list_available_configurations")
     def configurations(self, request):
-        regions = [] if self.is_full else ["NORWAY"]
+        regions = [] if self.is_full else list(self.regions)
         return [{"gpu_type": "RTX_A6000_48GB", "gpu_counts": [1, 2], "price_per_gpu_hr": "0.80", "regions": regions}]
 
     @route("GET", "/instances")
     def instances(self, request):
         size = self.page_size or 100
         start = (int(request.query.get("page", self.first_page)) - self.first_page) * size
-        return list(map(self.describe, self.page(self.listed(), start, size)[0]))
+        with_failed = request.query.get("include_failed_instances") == "true"
+        shown = [machine for machine in self.listed() if with_failed or not machine.data.get("failed")]
+        return list(map(self.describe, self.page(shown, start, size)[0]))
 
-    @route("POST", "/instances", "create", 201)
+    @route("POST", "/instances", "create", 202)
     def create(self, request):
-        body = request.body
+        body = {**request.body, "failed": self.new_ones_fail}
+        assert body["region"] in self.regions
         machine = self.add_machine(body["name"], body, authorized_keys=[self.keys[body["ssh_key"]]["public_key"]])
-        return {"id": machine.id, **{name: body[name] for name in ("name", "gpu_type", "operating_system_label")}}
+        return {"id": machine.id, "name": body["name"], "gpu_type": body["gpu_type"], "operating_system_label": None}
 
     @route("DELETE", "/instances/{id}", "delete", 204)
     def delete(self, request, id):

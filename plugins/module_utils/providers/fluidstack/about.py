@@ -21,4 +21,5 @@ ABOUT = About(
     settings=SETTINGS,
     credential_variables=KEY.variables,
     credential_files=tuple(KEY.files),
+    experimental=True,
 )

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 from ... import sdk
 from ...cluster.abilities import Stoppable
-from ...cluster.model import Address, Lifetime, Machine, Spec, State
+from ...cluster.failures import ProviderError
+from ...cluster.model import Address, Leftover, Lifetime, Machine, Spec, State
 from ...cluster.provider import Context
 from ...plan.offer import Offer, Place
 from ...task.accelerators import canonical_name
@@ -38,6 +40,7 @@ class Fluidstack(KeyedProvider, Stoppable):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.keys = KeyRing(ABOUT.name, self._stored_keys, self._upload_key, self._delete_key, refuses_copies=True)
+        self._released_keys: set[str] = set()  # the names of those that deleted instances had
 
     def offers(self, wanted: Resources, num_nodes: int) -> list[Offer]:
         """Types are named as in SkyPilot's lists. The API tells neither their CPUs nor their memory."""
@@ -54,15 +57,7 @@ class Fluidstack(KeyedProvider, Stoppable):
         ]
 
     def listing(self) -> Iterable[Machine | None]:
-        # Nothing marks the last page, or says that they count from 1: a page with nothing new ends the listing.
-        seen: set[str] = set()
-        for page in itertools.chain([None], itertools.count(1)):
-            instances = self.caller.call("list the instances", partial(self._client.instances.list, page=page))
-            new = [instance for instance in instances if instance.id not in seen]
-            if not instances or (not new and page != 1):
-                return
-            seen.update(instance.id for instance in new)
-            yield from map(_machine, new)
+        return map(_machine, self._instances())
 
     def make(self, spec: Spec, name: MachineName, key: StoredKey | None) -> None:
         wanted = spec.offer
@@ -86,6 +81,24 @@ class Fluidstack(KeyedProvider, Stoppable):
 
     def remove(self, machine: Machine) -> None:
         self._on(machine, "delete", ignore=_GONE)
+        self._released_keys.update(machine.details["keys"].splitlines())
+
+    def leftovers(self, key: str | None = None, near: Place | None = None) -> list[Leftover]:
+        keys = super().leftovers(key, near)
+        in_use = self._keys_in_use() if keys else set()
+        return [each for each in keys if each.name not in in_use]
+
+    def remove_leftovers(self, key: str, near: Place | None = None) -> bool:
+        """Deleting a key locks its owner out of all instances that have it, so a shared one goes with the last."""
+        had_failed = self._remove_failed(key)
+        ours = [each for each in self._stored_keys() if each.cluster]
+        released = [each for each in ours if each.cluster == key or each.name in self._released_keys]
+        in_use = self._keys_in_use() if released else set()
+        unused = [each for each in released if each.name not in in_use]
+        for each in unused:
+            self._delete_key(each)
+        self._released_keys.clear()
+        return had_failed or bool(unused)
 
     def start(self, machines: Sequence[Machine], lifetime: Lifetime) -> None:
         self.change_lifetime(machines, lifetime)
@@ -93,6 +106,31 @@ class Fluidstack(KeyedProvider, Stoppable):
 
     def stop(self, machines: Sequence[Machine]) -> None:
         self.for_each(machines, lambda machine: self._on(machine, "stop"))
+
+    def _instances(self, **query: str) -> Iterator[Any]:
+        # Nothing marks the last page, and the SDK does not say that they count from 1: one with nothing new ends it.
+        seen: set[str] = set()
+        fetch = partial(self._client.instances.list, request_options={"additional_query_parameters": query})
+        for page in itertools.chain([None], itertools.count(1)):
+            instances = self.caller.call("list the instances", partial(fetch, page=page))
+            new = [instance for instance in instances if instance.id not in seen]
+            if not instances or (not new and page != 1):
+                return
+            seen.update(instance.id for instance in new)
+            yield from new
+
+    def _remove_failed(self, key: str) -> bool:
+        """They are listed only on request. Nothing says that one can be deleted, so none is waited for."""
+        removed = False
+        with contextlib.suppress(ProviderError):
+            for machine in list(map(_machine, self._instances(include_failed_instances="true"))):
+                if machine and (machine.key, machine.state) == (key, "failed"):
+                    self.remove(machine)
+                    removed = True
+        return removed
+
+    def _keys_in_use(self) -> set[str]:
+        return {name for each in self._instances() if each.status != "terminated" for name in each.ssh_keys or ()}
 
     def _on(self, machine: Machine, verb: str, **options: Any) -> None:
         self.caller.call(f"{verb} {machine.id}", partial(getattr(self._client.instances, verb), machine.id), **options)
@@ -117,7 +155,7 @@ class Fluidstack(KeyedProvider, Stoppable):
 def accelerator_name(gpu_type: str) -> str:
     """`A100_SXM4_80GB` is an A100-80GB-SXM, as in SkyPilot's lists."""
     words = gpu_type.upper().removeprefix("TESLA_").removeprefix("QUADRO_").replace("RTX_", "RTX").split("_")
-    name = words[0] + ("-Ada" if "ADA" in words else "")
+    name = words[0].replace("RTXA", "RTX") + "-Ada" if "ADA" in words else words[0]
     if name == "A100" and "80GB" in words:
         name += "-80GB"
     link = re.search(r"SXM|NVLINK", gpu_type)
@@ -138,7 +176,11 @@ def _machine(instance: Any) -> Machine | None:
         (Address(ALONE, instance.ip_address),),
         created_at=epoch(instance.created_at),
         expires_at=name.expires_at,
-        details={"user": instance.username or "", "port": instance.ssh_port or ""},
+        details={
+            "user": instance.username or "",
+            "port": instance.ssh_port or "",
+            "keys": "\n".join(instance.ssh_keys or ()),
+        },
         offer=_offer(instance),
     )
 
