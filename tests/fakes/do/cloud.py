@@ -1,11 +1,14 @@
 """DigitalOcean's API. Requests and replies are checked against the shapes in pydo's reference.
 
 That reference leaves out the bodies of a new droplet and of an action. Those here are from the API description, in
-GitHub's digitalocean/openapi (droplet_create.yml), and from the reference's own list of actions.
+GitHub's digitalocean/openapi (droplet_create.yml), and from the reference's own list of actions. A locked droplet
+is as the description's droplet.yml and DigitalOcean's Terraform provider have it. The wording of refusals is from
+users' reports in digitalocean/api-v2.
 """
 
 import re
 import textwrap
+from dataclasses import replace
 from functools import cache
 
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Offer, Place
@@ -16,7 +19,7 @@ from tests.fakes.common.cloud import FakeCloud
 from tests.fakes.common.server import Refusal, route
 
 DROPLET_FIELDS = {"name", "region", "size", "image", "ssh_keys", "tags", "user_data"}
-SIZE = {"available": True, "disk": 160, "regions": ["tor1"], "transfer": 5.0}
+SIZE = {"available": True, "disk": 160, "transfer": 5.0}
 SIZES = {
     "s-4vcpu-8gb": {**SIZE, "slug": "s-4vcpu-8gb", "vcpus": 4, "memory": 8192, "price_hourly": 0.07143},
     "gpu-l40sx1-48gb": {
@@ -81,15 +84,32 @@ class FakeDigitalOcean(FakeCloud):
         super().__init__(bed)
         self.tags = set()
         self.obeys_shutdown = True
+        self.regions = ["tor1"]
+        self.account_status = "active"
+        self.locked_for = 0  # how many calls a new droplet refuses
 
     def offer(self):
         return Offer(Place("do", "tor1"), "gpu-l40sx1-48gb", 8, 64, Accelerator("L40S"), price=1.57)
+
+    def next_offer(self):
+        self.regions = ["tor1", "nyc2"]
+        return replace(self.offer(), place=Place("do", "nyc2"))
+
+    def invented_error(self, status, code):
+        return error(status, code, "The request could not be processed.")
+
+    def unlocked(self, id):
+        machine = self.machine(id)
+        if machine.data.get("locked_for"):
+            machine.data["locked_for"] -= 1
+            raise self.pending
+        return machine
 
     def everything(self):
         return [*super().everything(), *self.tags]
 
     def add_foreign_machine(self, name):
-        return self.add_machine(name, {"size": "s-4vcpu-8gb", "tags": []}).id
+        return self.add_machine(name, {"size": "s-4vcpu-8gb", "region": "tor1", "tags": []}).id
 
     def check_exchange(self, name, request, status, body):
         if name == "ssh_keys_create":
@@ -105,11 +125,11 @@ class FakeDigitalOcean(FakeCloud):
 
     @route("GET", "/v2/account")
     def account_get(self, request):
-        return {"account": {"email": "ops@example.com", "team": {"name": "Research"}}}
+        return {"account": {"email": "ops@example.com", "status": self.account_status, "team": {"name": "Research"}}}
 
     @route("GET", "/v2/sizes")
     def sizes_list(self, request):
-        return self.paged(request, "sizes", list(SIZES.values()))
+        return self.paged(request, "sizes", [{**size, "regions": self.regions} for size in SIZES.values()])
 
     @route("GET", "/v2/droplets")
     def droplets_list(self, request):
@@ -118,9 +138,9 @@ class FakeDigitalOcean(FakeCloud):
             {
                 "id": int(machine.id),
                 "name": machine.name,
-                "status": "active" if machine.running else "off",
+                "status": "new" if machine.data.get("locked_for") else "active" if machine.running else "off",
                 "created_at": machine.created,
-                "region": {"slug": "tor1"},
+                "region": {"slug": machine.data["region"]},
                 "size_slug": machine.data["size"],
                 "tags": machine.data["tags"],
                 "networks": {"v4": [{"type": kind, "ip_address": machine.ip} for kind in ("public", "private")]},
@@ -134,17 +154,18 @@ class FakeDigitalOcean(FakeCloud):
     def droplets_create(self, request):
         body = request.body
         assert {"name", "region", "size", "image"} <= set(body) <= DROPLET_FIELDS
-        assert body["region"] in SIZES[body["size"]]["regions"] and len(body["user_data"]) <= 64 * 1024
+        assert body["region"] in self.regions and body["size"] in SIZES and len(body["user_data"]) <= 64 * 1024
         assert all(re.fullmatch(r"[\w:-]{1,255}", tag) for tag in body["tags"])
         keys = [self.keys[str(id)]["public_key"] for id in body["ssh_keys"]]
         script = cloud_init.as_script(body["user_data"], "root")
-        machine = self.add_machine(body["name"], body, authorized_keys=keys, boot_script=script)
+        data = {**body, "locked_for": self.locked_for}
+        machine = self.add_machine(body["name"], data, authorized_keys=keys, boot_script=script)
         self.tags.update(body["tags"])
         return {"droplet": {"id": int(machine.id)}}
 
     @route("DELETE", "/v2/droplets/{id}", "delete", 204)
     def droplets_destroy(self, request, id):
-        self.remove_machine(id)
+        self.remove_machine(self.unlocked(id).id)
 
     @route("DELETE", "/v2/droplets", "delete", 204)
     def droplets_destroy_by_tag(self, request):
@@ -156,8 +177,9 @@ class FakeDigitalOcean(FakeCloud):
     def droplet_actions_post(self, request, id):
         action = request.body["type"]
         assert action in ("rename", "shutdown", "power_off", "power_on")
+        machine = self.unlocked(id)
         if action == "rename":
-            self.machine(id).name = request.body["name"]
+            machine.name = request.body["name"]
         elif action != "shutdown" or self.obeys_shutdown:
             self.set_power(id, action == "power_on")
         return {"action": {"id": next(self.numbers), "status": "in-progress", "type": action}}

@@ -1,13 +1,18 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures import QuotaError
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures import NoCapacityError, QuotaError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcile import ensure_present
-from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import ensure_absent, ensure_stopped
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import (
+    StillBillingError,
+    ensure_absent,
+    ensure_stopped,
+)
+from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.do import droplets
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Resources
 
 from tests.contract.harness import new_public_key
-from tests.fakes.do.cloud import FakeDigitalOcean, error
+from tests.fakes.do.cloud import SIZES, FakeDigitalOcean, error
 from tests.integration.markets.suite import EndsItself, Keyed, KeyMayTravel, launched
 
 
@@ -37,14 +42,51 @@ class TestDigitalOcean(Keyed, KeyMayTravel, EndsItself):
         ensure_stopped(provider, spec.key)
         assert not harness.machines[machines[0].id].running
 
-    def test_fault_17_the_droplet_limit_is_quota(self, harness):
-        harness.fail(
-            "create", error(422, "unprocessable_entity", "creating this droplet will exceed your droplet limit")
-        )
-        with pytest.raises(QuotaError):
+    @pytest.mark.parametrize(
+        "words", ["creating this droplet will exceed your droplet limit", "This size is currently restricted"]
+    )
+    def test_fault_17_the_teams_limits_are_quotas_in_every_region(self, harness, words):
+        harness.fail("create", error(422, "unprocessable_entity", words))
+        with pytest.raises(QuotaError) as refusal:
             launched(harness)
+        assert refusal.value.scope == "provider"
+
+    def test_fault_05_a_droplet_that_is_still_being_made_is_rolled_back_once_it_is_unlocked(self, harness):
+        provider = harness.provider()
+        harness.locked_for = 3 * provider.caller.tries
+        harness.limit_capacity(1)
+        with pytest.raises(NoCapacityError):
+            ensure_present(provider, harness.spec())
+        assert not harness.everything()
+
+    def test_fault_07_a_droplet_that_stays_locked_is_named_and_keeps_no_other_billing(self, harness):
+        provider, spec = harness.provider(), harness.spec()
+        head = ensure_present(provider, spec).machines[0]
+        harness.machines[head.id].data["locked_for"], provider.unlock_seconds = 10**6, 0
+        with pytest.raises(StillBillingError, match=head.id):
+            ensure_absent(provider, spec.key)
+        assert harness.machine_ids() == [head.id]
+
+    def test_check_says_that_an_account_is_locked(self, harness):
+        harness.account_status = "locked"
+        assert "locked this account" in harness.provider().check().problems[0]
+
+    def test_only_a_plain_distribution_is_known_to_have_no_driver(self, harness):
+        def why(image):
+            return harness.provider().why_no_driver(harness.offer(), Resources(images={None: image} if image else {}))
+
+        assert "resources.image_id" in why("ubuntu-24-04-x64")
+        assert why(None) is why("gpu-h100x1-base") is why("123456") is None
 
     def test_the_longest_record_fits_in_tags(self, harness):
         spec = harness.spec(new_public_key()[-60:] * 2 + new_public_key(), new_public_key(), num_nodes=1)
         assert ensure_present(harness.provider(), spec).machines[0].record == spec.record
         assert len(harness.tags) > 1
+
+
+@pytest.mark.parametrize(
+    ("model", "name"), [("nvidia_h100", "H100"), ("nvidia_rtx6000_ada", "RTX6000-Ada"), ("amd_mi300x", "MI300X")]
+)
+def test_gpus_are_named_as_tasks_name_them(model, name):
+    size = {**SIZES["gpu-l40sx1-48gb"], "regions": ["tor1"], "gpu_info": {"count": 1, "model": model}}
+    assert [offer.accelerator.name for offer in droplets.offers_of(size)] == [name]

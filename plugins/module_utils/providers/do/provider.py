@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 from ... import sdk
 from ...cluster.abilities import Resizable, Stoppable
-from ...cluster.failures import ProviderError, QuotaError
+from ...cluster.drivers import KnowsDrivers
+from ...cluster.failures import DeniedError, ProviderError, QuotaError
 from ...cluster.model import Leftover, Lifetime, Machine, Spec
 from ...cluster.provider import Context
 from ...cluster.record import Record
@@ -28,22 +30,34 @@ from . import droplets
 from .about import ABOUT, KEY
 
 _PAGE_SIZE = 200
+_PLAIN_IMAGE = re.compile(r"(ubuntu|debian|fedora|centos|rockylinux|almalinux)-[a-z0-9-]+-x64")
+
+
+class _TeamQuotaError(QuotaError):
+    """The limits on droplets and GPUs count all regions together."""
+
+    default_scope = "provider"
+
+
 # All of these are a 422 with one id, so only the wording tells them apart.
 _WORDINGS: dict[str, type[ProviderError]] = {
     "pending event": NotYetError,
-    "limit": QuotaError,
+    "limit": _TeamQuotaError,
+    "restricted": _TeamQuotaError,  # a size that the account has not unlocked
     "not available": SoldOutError,
     "unavailable": SoldOutError,
     "capacity": SoldOutError,
 }
 
 
-class DigitalOcean(KeyedProvider, Stoppable, Resizable):
+class DigitalOcean(KeyedProvider, Stoppable, Resizable, KnowsDrivers):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://api.digitalocean.com"
     user = "root"
     shutdown_seconds = 90.0
+    unlock_seconds = 600.0
+    lag_when_unanswered = 60.0  # a new GPU droplet has been seen missing after 10 s
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -55,11 +69,19 @@ class DigitalOcean(KeyedProvider, Stoppable, Resizable):
 
     def identity(self) -> str:
         account = self.caller.call("read the account", self._client.account.get)["account"]
+        if account.get("status") == "locked":
+            raise DeniedError(f"DigitalOcean has locked this account. {account.get('status_message') or ''}".strip())
         team = (account.get("team") or {}).get("name")
         return f"{account['email']} (team {team})" if team else account["email"]
 
     def offers(self, wanted: Resources, num_nodes: int) -> list[Offer]:
         return [offer for size in self._all("sizes", self._client.sizes.list) for offer in droplets.offers_of(size)]
+
+    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
+        image = resources.image_in(offer.place.region) or ""
+        if not _PLAIN_IMAGE.fullmatch(image):
+            return None
+        return f"The image {image} has no GPU driver. Install one in setup, or leave out resources.image_id."
 
     def listing(self) -> Iterable[Machine | None]:
         # Those with GPUs are listed only on request, and then alone.
@@ -83,7 +105,7 @@ class DigitalOcean(KeyedProvider, Stoppable, Resizable):
         self.caller.call("create a droplet", partial(self._client.droplets.create, body), repeatable=False)
 
     def remove(self, machine: Machine) -> None:
-        self.caller.call(f"delete {machine.id}", partial(self._client.droplets.destroy, int(machine.id)))
+        self._once_unlocked(f"delete {machine.id}", partial(self._client.droplets.destroy, int(machine.id)))
 
     def rename(self, machine: Machine, name: MachineName) -> None:
         self._act(machine, "rename", name=str(name))
@@ -133,7 +155,22 @@ class DigitalOcean(KeyedProvider, Stoppable, Resizable):
 
     def _act(self, machine: Machine, action: str, **more: str) -> None:
         post = partial(self._client.droplet_actions.post, int(machine.id), {"type": action, **more})
-        self.caller.call(f"{action.replace('_', ' ')} {machine.id}", post)
+        self._once_unlocked(f"{action.replace('_', ' ')} {machine.id}", post)
+
+    def _once_unlocked(self, what: str, send: Callable[[], Any]) -> None:
+        """A droplet refuses all calls while it is being made or is busy with an action, which can take minutes."""
+
+        def is_accepted() -> bool:
+            try:
+                self.caller.call(what, send)
+            except NotYetError:
+                return False
+            return True
+
+        try:
+            wait_for(is_accepted, f"DigitalOcean to be ready to {what}", self.unlock_seconds, self.context.say)
+        except WaitTimeoutError as error:
+            raise NotYetError(str(error)) from error
 
     def _stored_keys(self) -> list[StoredKey]:
         keys = self._all("ssh_keys", self._client.ssh_keys.list)
