@@ -2,49 +2,64 @@
 
 from __future__ import annotations
 
-import re
+import contextlib
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from ...cluster.abilities import Stoppable
+from ...cluster.drivers import KnowsDrivers
 from ...cluster.failures import ProviderError, UnreachableError
 from ...cluster.model import Address, Lifetime, Machine, Spec, State
 from ...cluster.provider import Context
 from ...cluster.record import Record
 from ...plan.offer import Offer, Place
+from ...task.model import Resources
 from ..common.boot import boot_script
-from ..common.calls import SoldOutError
+from ..common.calls import ReplyError, SoldOutError
 from ..common.ending import Orders, Search, new_mark, watchdog_options
 from ..common.json_api import JsonApi
 from ..common.keyed import ALONE, KeyedProvider, epoch
 from ..common.names import MachineName
 from ..common.ssh_keys import KeyRing, StoredKey
+from . import plans
 from .about import ABOUT, KEY
 
 _STATES: dict[str, State] = {"Booted": "running", "Deleting": "deleting", "Fail": "failed"}
+_MARK_LENGTH = 12  # with the longest name it makes 60 characters, which notes are known to hold
 
 
-class Seeweb(KeyedProvider, Stoppable):
-    """Seeweb names a server itself, so ours is the first word of its notes. The record and a mark follow."""
+class Seeweb(KeyedProvider, Stoppable, KnowsDrivers):
+    """Seeweb names a server itself, so ours is the first word of its notes. A mark and the record may follow."""
 
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://api.seeweb.it"
     user = "ecuser"
+    boot_timeout = 1800.0
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.keys = KeyRing(ABOUT.name, self._stored_keys, self._upload_key, self._delete_key, refuses_copies=True)
 
+    def kind_of(self, reply: ReplyError) -> type[ProviderError] | None:
+        return SoldOutError if reply.status in (200, 400) and "not available" in reply.text.lower() else None
+
+    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
+        image = resources.image_in(offer.place.region) or ""
+        if not plans.PLAIN_IMAGE.fullmatch(image):
+            return None
+        return f"The image {image} has no GPU driver. Install one in setup, or leave out resources.image_id."
+
     def localize(self, offers: Sequence[Offer]) -> list[Offer]:
         """Price lists hold Windows plans too, and give no region for a plan that was sold out."""
-        plans = self._plans()
+        in_stock = self._plans()
         placed = [
             replace(offer, place=Place(ABOUT.name, region))
             for offer in offers
-            for region in _regions(plans.get(offer.instance_type or ""))
+            for region in plans.regions(in_stock.get(offer.instance_type or ""))
             if offer.place.region in (None, region)
         ]
         # With none in stock a launch fails over, or waits for one.
@@ -55,28 +70,34 @@ class Seeweb(KeyedProvider, Stoppable):
 
     def make(self, spec: Spec, name: MachineName, key: StoredKey | None) -> None:
         plan = self._plans().get(spec.offer.instance_type or "")
-        if spec.place.region not in _regions(plan):
+        if spec.place.region not in plans.regions(plan):
             raise SoldOutError(f"Seeweb has no {spec.offer.instance_type} for Linux free in {spec.place.region}.")
-        mark, orders = new_mark(), None
+        mark, orders = new_mark()[-_MARK_LENGTH:], None
         if self.key_may_travel:
             url = f"{self._api.url}/servers"
             search = Search(url, "server", "name", mark)
             orders = Orders("DELETE", url + "/{id}", dict(self._api.headers), search=search)
+        notes = f"{name} {mark}" if orders else str(name)
         server = {
             "plan": spec.offer.instance_type,
             "location": spec.place.region,
-            "image": spec.resources.image_in(spec.place.region) or _newest_ubuntu(plan, spec),
-            "notes": f"{name} {spec.record.encode()} {mark if orders else ''}".strip(),
+            "image": spec.resources.image_in(spec.place.region)
+            or plans.default_image(plan, bool(spec.offer.accelerator)),
+            "notes": notes,
             "user_customize": boot_script(spec.lifetime, self.user, "", runs_once=True, **watchdog_options(orders)),
             **({"ssh_key": key.name} if key else {}),
         }
-        self._api.request("create a server", "POST", "/servers", server, repeatable=False)
+        made = self._api.request("create a server", "POST", "/servers", server, repeatable=False)
+        # Notes may have no room for the record, and the cluster can do without it.
+        with contextlib.suppress(ProviderError, LookupError, TypeError):
+            path, whole = f"/servers/{made['server']['name']}", {"notes": f"{notes} {spec.record.encode()}"}
+            self._api.request("store the cluster's record", "PUT", path, whole, repeatable=False)
 
     def remove(self, machine: Machine) -> None:
         self._api.request(f"delete {machine.id}", "DELETE", f"/servers/{machine.id}", ignore=[404])
 
     def rename(self, machine: Machine, name: MachineName) -> None:
-        notes = {"notes": f"{name} {machine.details['notes']}"}
+        notes = {"notes": f"{name} {machine.details['notes']}".strip()}
         self._api.request(f"change the notes of {machine.id}", "PUT", f"/servers/{machine.id}", notes)
 
     def start(self, machines: Sequence[Machine], lifetime: Lifetime) -> None:
@@ -94,28 +115,51 @@ class Seeweb(KeyedProvider, Stoppable):
         name = MachineName.read(words[0])
         if not name or server["status"] == "Deleted":
             return None
-        state = _STATES.get(server["status"], "starting")
-        if state == "running":  # a server that is off is listed as booted too
-            now = self._api.request(
-                f"read the state of {server_id}", "GET", f"/servers/{server_id}/status", ignore=[404]
-            )
-            state = "deleting" if now is None else "stopped" if now["server"]["current_status"] == "SHUTOFF" else state
+        record = next(filter(None, map(Record.decode, words[1:])), None)
         return Machine(
             server_id,
             name.key,
             name.slot,
-            state,
+            self._state(server),
             Place(ABOUT.name, server["location"]),
             (Address(ALONE, server["ipv4"]),),
-            Record.decode("".join(words[1:2])),
+            record,
             created_at=epoch(server["creation_date"]),
             expires_at=name.expires_at,
             details={"notes": " ".join(words[1:])},
+            offer=None if record else plans.offer_of(server, self._prices.get(server["plan"])),
         )
 
+    def _state(self, server: Any) -> State:
+        server_id, state = server["name"], _STATES.get(server["status"], "starting")
+        is_new = time.time() - (epoch(server["creation_date"]) or 0) < 2 * self.boot_timeout
+        if is_new and state in ("starting", "running"):  # only its action tells when it is ready, or has failed
+            creation = self._creation_status(server_id)
+            state = "failed" if creation == "failed" else "starting" if creation == "in-progress" else state
+        if state != "running":
+            return state
+        # A server that is off is listed as booted too.
+        now = self._api.request(f"read the state of {server_id}", "GET", f"/servers/{server_id}/status", ignore=[404])
+        return "deleting" if now is None else "stopped" if now["server"]["current_status"] == "SHUTOFF" else state
+
+    def _creation_status(self, server_id: str) -> str | None:
+        try:
+            actions = self._list("actions", f"/actions?start=0&length=50&resource={server_id}", "actions")
+        except ProviderError:  # must not keep a server from being found and deleted
+            return None
+        ours = (each for each in actions if (each["resource"], each["type"]) == (server_id, "create_server"))
+        return next((each["status"] for each in ours), None)
+
+    @cached_property
+    def _prices(self) -> dict[str, float]:
+        try:
+            return {plan["name"]: plan["hourly_price"] for plan in self._list("plans", "/plans", "plans")}
+        except ProviderError:
+            return {}
+
     def _plans(self) -> dict[str, Any]:
-        plans = self._list("plans", "/plans/availables", "plans")
-        return {plan["name"]: plan for plan in plans if not plan["windows"]}
+        listed = self._list("plans", "/plans/availables", "plans")
+        return {plan["name"]: plan for plan in listed if not plan["windows"]}
 
     def _stored_keys(self) -> list[StoredKey]:
         return [
@@ -136,23 +180,16 @@ class Seeweb(KeyedProvider, Stoppable):
 
     @cached_property
     def _api(self) -> JsonApi:
-        return JsonApi(self.caller, f"{self.endpoint}/ecs/v2", {"X-APITOKEN": self.api_key})
+        api = JsonApi(self.caller, f"{self.endpoint}/ecs/v2", {"X-APITOKEN": self.api_key})
+        api.session.hooks["response"].append(_raise_hidden_error)
+        return api
 
 
-def _regions(plan: Any) -> list[str]:
-    return [each["region"] for each in plan["region_availables"]] if plan else []
-
-
-def _newest_ubuntu(plan: Any, spec: Spec) -> str:
-    pattern = r"ubuntu-\d{4}(-uefi)?" + ("-nvidia-driver" if spec.offer.accelerator else "")
-    fitting = [image["name"] for image in plan["os_availables"] if re.fullmatch(pattern, image["name"])]
-    if plan.get("default_image") in fitting:
-        return plan["default_image"]
-    if not fitting:
-        raise ProviderError(
-            f"Seeweb lists no Ubuntu image for {plan['name']}. Name one in resources.image_id.", "offer"
-        )
-    return max(fitting)
+def _raise_hidden_error(reply: Any, **options: Any) -> None:
+    """A refusal may come with the status 200."""
+    with contextlib.suppress(ValueError, AttributeError):
+        if reply.ok and reply.json().get("status") == "error":
+            raise ReplyError(reply.status_code, reply.text)
 
 
 PROVIDER = Seeweb
