@@ -1,7 +1,13 @@
-"""IBM's VPC API, with IAM's tokens and the metadata service. Each route of the first is an operation of the SDK."""
+"""IBM's VPC API, with IAM's tokens and the metadata service. Each route of the first is an operation of the SDK.
+
+The SDK's reference says that a group which a rule names can't be deleted, and that a floating IP has one zone. From
+IBM's manual (GitHub's ibm-cloud-docs/vpc): the quota of floating IPs is for a zone, and an instance that finds no
+capacity, new or not, has failed and may be started again.
+"""
 
 import re
 import time
+from dataclasses import replace
 from datetime import UTC, datetime
 from urllib.parse import parse_qsl
 
@@ -72,6 +78,7 @@ class FakeIbm(FakeCloud):
         super().__init__(bed)
         self.resources = {kind: {} for kind in ("vpcs", "subnets", GROUPS, INTERFACES, ADDRESSES)}  # of us-east
         self.cannot_start = False
+        self.addresses_per_zone = 40
         self.profiles, self.policies = {}, []
         self.may_make_profiles = self.may_grant = True
 
@@ -81,6 +88,12 @@ class FakeIbm(FakeCloud):
 
     def offer(self):
         return Offer(Place("ibm", "us-east", "us-east-2"), "bx2-8x32", 8, 32, price=0.384)
+
+    def next_offer(self):
+        return replace(self.offer(), place=Place("ibm", "us-east", "us-east-3"))
+
+    def invented_error(self, status, code):
+        return error(status, code, "The request could not be processed.")
 
     def everything(self):
         owned = (self.resources[kind] for kind in (GROUPS, INTERFACES, ADDRESSES))
@@ -155,8 +168,8 @@ class FakeIbm(FakeCloud):
             "zone": machine.data["zone"],
             "status": "failed" if failure else "running" if machine.running else "stopped",
             "status_reasons": [{"code": "cannot_start_capacity", "message": "No capacity"}] if failure else [],
-            "lifecycle_state": "failed" if failure == "create" else "stable",
-            "startable": failure != "create",
+            "lifecycle_state": "stable",
+            "startable": bool(failure) or not machine.running,
             "availability": machine.data.get("availability", {"class": "standard"}),
             "metadata_service": machine.data.get("metadata_service", {"enabled": False}),
             "boot_volume_attachment": {"volume": {"id": f"volume-{machine.id}"}},
@@ -272,6 +285,8 @@ class FakeIbm(FakeCloud):
     def delete_security_group(self, request, region, id):
         if any({"id": id} in each[GROUPS] for each in self.resources[INTERFACES].values()):
             raise self.in_use
+        if any(rule["remote"] == {"id": id} for each in self.resources[GROUPS].values() for rule in each["rules"]):
+            raise self.in_use
         del self.resources[GROUPS][self.resource(GROUPS, id)["id"]]
 
     @operation("GET", "/virtual_network_interfaces")
@@ -285,7 +300,8 @@ class FakeIbm(FakeCloud):
     @operation("POST", "/virtual_network_interfaces", status=201)
     def create_virtual_network_interface(self, request, region):
         kept = {name: request.body[name] for name in ("subnet", GROUPS, "auto_delete")}
-        return self.store(INTERFACES, request, lifecycle_state="stable", **kept)
+        zone = self.resource("subnets", kept["subnet"]["id"])["zone"]
+        return self.store(INTERFACES, request, lifecycle_state="stable", zone=zone, **kept)
 
     @operation("DELETE", "/virtual_network_interfaces/{id}", status=202)
     def delete_virtual_network_interfaces(self, request, region, id):
@@ -299,10 +315,16 @@ class FakeIbm(FakeCloud):
 
     @operation("POST", "/floating_ips", status=201)
     def create_floating_ip(self, request, region):
-        return self.store(ADDRESSES, request, status="available", address="192.0.2.1", target=request.body["target"])
+        target = request.body["target"]
+        zone = self.resource(INTERFACES, target["id"])["zone"]
+        if sum(each["zone"] == zone for each in self.resources[ADDRESSES].values()) >= self.addresses_per_zone:
+            raise self.no_capacity
+        return self.store(ADDRESSES, request, status="available", address="192.0.2.1", target=target, zone=zone)
 
     @operation("PATCH", "/floating_ips/{id}")
     def update_floating_ip(self, request, region, id):
+        if self.resource(ADDRESSES, id)["zone"] != self.resource(INTERFACES, request.body["target"]["id"])["zone"]:
+            raise error(400, "bad_field", "The floating IP and its target must be in the same zone.")
         self.resource(ADDRESSES, id).update(request.body)
         return self.resource(ADDRESSES, id)
 
@@ -352,7 +374,7 @@ class FakeIbm(FakeCloud):
             raise self.in_use
         assert self.resource("subnets", interface["subnet"]["id"])["zone"] == body["zone"]
         assert body["boot_volume_attachment"]["volume"]["capacity"] <= 250 and len(body["user_data"]) < 64 * 1024
-        data = {**body, "interface": interface["id"], "failure": self.cannot_start and "create"}
+        data = {**body, "interface": interface["id"], "failure": self.cannot_start}
         machine = self.add_machine(body["name"], data, boot_script=cloud_init.as_script(body["user_data"]))
         interface["target"] = {"id": machine.id}
         for address in self.addresses_of(machine):
@@ -374,7 +396,7 @@ class FakeIbm(FakeCloud):
 
     @operation("POST", "/instances/{id}/actions", status=201)
     def create_instance_action(self, request, region, id):
-        self.machine(id).data["failure"] = self.cannot_start and "start"
+        self.machine(id).data["failure"] = self.cannot_start
         self.set_power(id, {"start": not self.cannot_start, "stop": False}[request.body["type"]])
         return request.body
 

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures import NoCapacityError
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures import NoCapacityError, QuotaError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcile import ensure_present
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import ensure_stopped
+from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Accelerator, Resources
 
 from tests.contract.suite import take_down
 from tests.fakes.common.cloud import API_KEY
@@ -63,6 +66,24 @@ class TestIbm(BigCloud):
         (address,) = harness.resources[ADDRESSES].values()
         assert harness.addresses_of(harness.machines[second.id]) == [address]
         take_down(harness, spec)
+
+    def test_a_preempted_instance_is_replaced_in_another_zone_and_its_old_address_is_released(self, harness):
+        provider, spec, (first,) = launched(harness, offer={"use_spot": True})
+        harness.delete_instance(None, "us-east", first.id)
+        ensure_present(provider, replace(spec, offer=harness.next_offer()))
+        assert [each["zone"]["name"] for each in harness.resources[ADDRESSES].values()] == ["us-east-3"]
+
+    def test_fault_17_the_quota_of_floating_ips_rules_out_only_the_zone(self, harness):
+        harness.addresses_per_zone = 0
+        with pytest.raises(QuotaError) as refusal:
+            launched(harness)
+        assert refusal.value.scope == "zone"
+        assert not harness.everything()
+
+    def test_the_default_image_is_known_to_have_no_driver_and_the_plan_says_so(self, harness):
+        provider, offer = harness.provider(), replace(harness.offer(), accelerator=Accelerator("L4"))
+        assert provider.validate(replace(harness.spec(), offer=offer)) == [provider.why_no_driver(offer, Resources())]
+        assert provider.why_no_driver(offer, Resources(images={None: "r006-mine"})) is None
 
     def test_fault_05_an_instance_that_finds_no_capacity_is_rolled_back(self, harness):
         harness.cannot_start = True

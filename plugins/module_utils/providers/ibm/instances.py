@@ -95,13 +95,18 @@ def request(api: Api, spec: Spec, slot: int, image: str, interface: str, address
 
 
 def as_machine(
-    instance: Json, name: MachineName, region: str, addresses: Mapping[str, Json], volumes: Mapping[str, Json]
+    instance: Json,
+    name: MachineName,
+    region: str,
+    addresses: Mapping[str, Json],
+    volumes: Mapping[str, Json],
+    never_ran: bool,
 ) -> Machine:
     """`addresses` holds the floating IPs by their names, and `volumes` is by id."""
     volume = volumes.get(instance["boot_volume_attachment"].get("volume", {}).get("id"), {})
     address = addresses.get(str(MachineName(name.key, name.slot)), {})
     state = _STATES.get(instance["status"], "starting")
-    if state == "failed" and instance["startable"] and instance["lifecycle_state"] == "stable":
+    if state == "failed" and instance["startable"] and instance["lifecycle_state"] == "stable" and not never_ran:
         state = "stopped"  # a start that failed: its disk is still wanted
     return Machine(
         instance["id"],

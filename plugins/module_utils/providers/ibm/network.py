@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from ...cluster.failures import BadRequestError, BusyError, NoCapacityError
+from ...cluster.failures import BadRequestError, BusyError, NoCapacityError, QuotaError
 from ...cluster.model import Leftover
 from ...plan.offer import Place
 from ...waiting import wait_for
@@ -64,7 +64,11 @@ class Network:
         fields = {"subnet": {"id": subnet}, "security_groups": [{"id": group}], "auto_delete": True}
         interface = self._ensure(INTERFACES, name, fields)
         target = {"target": {"id": interface["id"]}}
-        address = self._ensure(ADDRESSES, name, target)
+        address = self._address(name, target)
+        if address["zone"]["name"] != interface["zone"]["name"]:  # a reclaimed instance left it, and it can't move
+            self._delete(ADDRESSES, address)
+            wait_for(lambda: not self._named(ADDRESSES, name), "a floating IP to be released", _SETTLE_SECONDS)
+            address = self._address(name, target)
         if address.get("target", {}).get("id") != interface["id"]:  # it outlived the slot's last instance
             self._write("bind a floating IP", "PATCH", f"/{ADDRESSES}/{address['id']}", target)
         return interface, address["id"]
@@ -95,10 +99,26 @@ class Network:
         todo = [(kind, each) for kind, owner, each in owned if _state(each) != "deleting"]
         for kind, each in todo:
             try:
-                self.api.call(f"delete {each['name']}", self.region, "DELETE", f"/{kind}/{each['id']}", ignore=(404,))
+                # A group that a rule names can't be deleted, and ours names itself.
+                for rule in (rule for rule in each.get("rules", ()) if rule["remote"].get("id") == each["id"]):
+                    self._remove_rule(each, rule["id"])
+                self._delete(kind, each)
             except ConflictError as error:
                 raise BusyError(str(error)) from error
         return bool(todo)
+
+    def _address(self, name: str, target: Json) -> Json:
+        try:
+            return self._ensure(ADDRESSES, name, target)
+        except QuotaError as error:
+            raise QuotaError(str(error), "zone") from error
+
+    def _delete(self, kind: str, resource: Json) -> None:
+        self.api.call(f"delete {resource['name']}", self.region, "DELETE", f"/{kind}/{resource['id']}", ignore=(404,))
+
+    def _remove_rule(self, group: Json, rule_id: str) -> None:
+        path = f"/{GROUPS}/{group['id']}/rules/{rule_id}"
+        self.api.call("remove a firewall rule", self.region, "DELETE", path, ignore=(404,))
 
     def _group(self, key: str) -> Json:
         group = self._named(GROUPS, _group_name(key))
@@ -119,8 +139,7 @@ class Network:
             for rule in change.add:
                 self._add_rule(group, _port_rule(rule))
             for rule_id in (rule_id for rule_id, rule in ids.items() if rule in change.remove):
-                path = f"/{GROUPS}/{group['id']}/rules/{rule_id}"
-                self.api.call("remove a firewall rule", self.region, "DELETE", path, ignore=(404,))
+                self._remove_rule(group, rule_id)
         return bool(change)
 
     def _owned(self, key: str | None) -> list[tuple[str, str, Json]]:

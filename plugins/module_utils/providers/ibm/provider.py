@@ -9,12 +9,13 @@ from typing import Any, TypeVar
 
 from ... import parallel
 from ...cluster.abilities import OpensPorts, Resizable, Stoppable
+from ...cluster.drivers import KnowsDrivers
 from ...cluster.failures import BadRequestError, DeniedError, NoCapacityError, QuotaError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
 from ...errors import InputError, SkyError
-from ...plan.offer import Place
+from ...plan.offer import Offer, Place
 from ...task.model import Resources
 from ..common.calls import ConflictError
 from ..common.names import MachineName
@@ -28,9 +29,10 @@ from .network import ADDRESSES, Network, WouldChangeError
 T = TypeVar("T")
 
 _AT_ONCE = 8
+_HAS_RUN = ("running", "stopping", "stopped")
 
 
-class Ibm(Provider, Stoppable, OpensPorts, Resizable):
+class Ibm(Provider, Stoppable, OpensPorts, Resizable, KnowsDrivers):
     about = ABOUT
     # An instance that listings hide still holds its slot's interface.
     listing_lag = 0.0
@@ -41,6 +43,8 @@ class Ibm(Provider, Stoppable, OpensPorts, Resizable):
         self.api = Api(context, self.options)
         self.caller = self.api.caller
         self._prepared: dict[tuple[str, Place], tuple[str, str, Json | None]] = {}
+        # IBM describes a new instance that found no capacity just as an old one that could not start again.
+        self._never_ran: set[str] = set()
 
     def check(self) -> Health:
         try:
@@ -63,11 +67,17 @@ class Ibm(Provider, Stoppable, OpensPorts, Resizable):
         self.options.ssh_source_ranges()
         if self.options.text("remote_identity") not in (None, NO_IDENTITY):
             raise self.options.refusal("remote_identity", f"{NO_IDENTITY}, or name a profile in trusted_profile_id")
-        if not instances.chosen_image(spec) and spec.offer.accelerator:
-            warnings.append("IBM's Ubuntu has no GPU driver. Install one in setup, or set resources.image_id.")
+        instances.chosen_image(spec)
+        if spec.offer.accelerator and (reason := self.why_no_driver(spec.offer, resources)):
+            warnings.append(reason)
         if resources.labels:
             warnings.append("resources.labels is ignored on IBM Cloud.")
         return warnings
+
+    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
+        if resources.image_in(offer.place.region):
+            return None
+        return "IBM's Ubuntu has no GPU driver. Install one in setup, or set resources.image_id."
 
     def can_stop(self, spec: Spec) -> bool:
         return not spec.offer.use_spot
@@ -91,7 +101,11 @@ class Ibm(Provider, Stoppable, OpensPorts, Resizable):
             ours = [(each, name) for each, name in named.values() if name and key in (None, name.key)]
             addresses = {each["name"]: each for each in self.api.items(region, ADDRESSES)} if ours else {}
             volumes = {each["id"]: each for each in self.api.items(region, "volumes")} if ours else {}
-            return [instances.as_machine(each, name, region, addresses, volumes) for each, name in ours]
+            self._never_ran.difference_update(each["id"] for each, name in ours if each["status"] in _HAS_RUN)
+            return [
+                instances.as_machine(each, name, region, addresses, volumes, each["id"] in self._never_ran)
+                for each, name in ours
+            ]
 
         return self._everywhere(in_region, near)
 
@@ -115,6 +129,7 @@ class Ibm(Provider, Stoppable, OpensPorts, Resizable):
             body = instances.request(self.api, spec, slot, image, interface["id"], address, profile)
             try:
                 made = self.api.call("create an instance", region, "POST", "/instances", body)
+                self._never_ran.add(made["id"])
             except (BadRequestError, ConflictError, QuotaError):
                 if not network.is_taken(interface):
                     raise
