@@ -1,7 +1,12 @@
-"""One vCenter with a cluster of GPU hosts and a content library."""
+"""One vCenter with a cluster of GPU hosts and a content library.
+
+From Cluster API's vSphere provider (clone.go, gpu-pci.md): cloud-init prefers a template's vApp options to `guestinfo`,
+dynamic passthrough needs virtual hardware 17, and a datastore in maintenance takes no VM.
+"""
 
 import base64
 import ssl
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -42,6 +47,7 @@ class FakeVSphere(FakeCloud):
         self.session = "session-1"
         self.templates = {"item-1": "ubuntu"}
         self.obeys_shutdown = True
+        self.fixed = {each: dict(properties) for each, properties in inventory.FIXED.items()}
         self.temporary = {}  # tasks and views
         self.pages = {}
 
@@ -57,6 +63,14 @@ class FakeVSphere(FakeCloud):
     def offer(self):
         return Offer(Place("vsphere", "127.0.0.1", "compute"), None, 4, 16, Accelerator("A100-80GB"), price=0.0)
 
+    def next_offer(self):
+        self.fixed |= inventory.SPARE
+        return replace(self.offer(), place=Place("vsphere", "127.0.0.1", "spare"))
+
+    def invented_error(self, status, code):
+        """SOAP has one status for all faults."""
+        return Refusal(500, vim.fault.VimFault(msg=code))
+
     def add_foreign_machine(self, name, gpus=()):
         data = {"host": inventory.HOSTS[0], "options": {}, "gpus": list(gpus), "wants": 0}
         return self.add_machine(name, data, f"vm-{next(self.numbers)}").id
@@ -69,10 +83,10 @@ class FakeVSphere(FakeCloud):
             raise self.expired
 
     def _objects(self):
-        objects = {**inventory.FIXED, **self.temporary}
+        objects = {**self.fixed, **self.temporary}
         for machine in self.listed():
             objects[vim.VirtualMachine(machine.id)] = self._vm(machine)
-        for host in inventory.HOSTS:
+        for host in (each for each in self.fixed if isinstance(each, vim.HostSystem)):
             vms = [vim.VirtualMachine(each.id) for each in self.listed() if each.data["host"] == host]
             objects[host] = {**objects[host], "vm": vms}
         return objects
@@ -165,12 +179,17 @@ class FakeVSphere(FakeCloud):
         assert (
             request.body["_this"] == inventory.TEMPLATE and not spec.template and not spec.powerOn and len(name) <= 80
         )
-        assert spec.location.pool and spec.location.host in inventory.HOSTS[:-1] and spec.config.memoryMB % 4 == 0
+        assert spec.location.pool and spec.config.memoryMB % 4 == 0
+        assert not self.fixed[spec.location.host]["runtime.inMaintenanceMode"]
+        if self.fixed[spec.location.datastore].get("summary.maintenanceMode") == "inMaintenance":
+            return self._task(vim.fault.InvalidState(msg="The datastore is in maintenance mode."))
         if any(machine.name == name for machine in self.machines.values()):
             return self._task(vim.fault.DuplicateName(msg="The name exists.", name=name, object=inventory.TEMPLATE))
         if self.is_full:
             return self._task(vim.fault.NoDiskSpace(msg="Insufficient disk space.", file=name, datastore="shared"))
         cards = [change.device for change in spec.config.deviceChange if change.operation == "add"]
+        if cards and int(self.fixed[inventory.TEMPLATE]["config.version"].removeprefix("vmx-")) < 17:
+            return self._task(vim.fault.DeviceNotSupported(msg="The device is not supported.", device="PCI device"))
         for card in cards:
             (allowed,) = card.backing.allowedDevice
             assert (allowed.vendorId, allowed.deviceId) == (inventory.NVIDIA, inventory.A100)
@@ -178,7 +197,8 @@ class FakeVSphere(FakeCloud):
         options = {option.key: option.value for option in spec.config.extraConfig}
         assert options["guestinfo.userdata.encoding"] == "base64"
         script = cloud_init.as_script(base64.b64decode(options["guestinfo.userdata"]))
-        data = {"host": spec.location.host, "options": options, "gpus": [], "wants": len(cards)}
+        script = script if spec.config.vAppConfigRemoved else None  # the template was made from an OVA
+        data = {"host": spec.location.host, "options": options, "gpus": [], "wants": len(cards), "script": script}
         # A test machine boots as it is made, so the first power-on only reveals it.
         self.add_machine(name, data, f"vm-{next(self.numbers)}", boot_script=script).running = False
         return self._task()

@@ -5,6 +5,7 @@ from pyVmomi import vim
 ROOT, VM_FOLDER, HOST_FOLDER, TEAM_FOLDER = (vim.Folder(f"group-{name}") for name in ("d1", "v3", "h4", "v9"))
 DATACENTER, CLUSTER = vim.Datacenter("datacenter-2"), vim.ClusterComputeResource("domain-c7")
 HOSTS = [vim.HostSystem(f"host-{number}") for number in (10, 11, 12)]  # the last is in maintenance
+SPARE_CLUSTER, SPARE_HOST = vim.ClusterComputeResource("domain-c13"), vim.HostSystem("host-14")
 SMALL_STORE, LARGE_STORE = vim.Datastore("datastore-20"), vim.Datastore("datastore-21")
 TEMPLATE = vim.VirtualMachine("vm-30")
 GPU_IDS = [f"0000:{bus:02x}:00.0" for bus in range(0x3B, 0x3F)]
@@ -43,9 +44,15 @@ FIXED = {
     LARGE_STORE: {"name": "shared", "summary.accessible": True, "summary.freeSpace": 2**43},
     TEMPLATE: {
         "name": "ubuntu",
+        "config.version": "vmx-19",
+        "config.firmware": "efi",
         "config.hardware.device": [vim.vm.device.VirtualDisk(key=2000, capacityInKB=20 * 2**20)],
     },
     **{host: _host(host) for host in HOSTS},
+}
+SPARE = {
+    SPARE_CLUSTER: {"name": "spare", "parent": HOST_FOLDER, "resourcePool": vim.ResourcePool("resgroup-15")},
+    SPARE_HOST: {**_host(SPARE_HOST), "parent": SPARE_CLUSTER},
 }
 
 

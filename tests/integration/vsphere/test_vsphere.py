@@ -2,7 +2,11 @@ import time
 from dataclasses import replace
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures import DeniedError, NoCapacityError
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures import (
+    BadRequestError,
+    DeniedError,
+    NoCapacityError,
+)
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.model import Lifetime
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcile import ensure_present
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import ensure_stopped
@@ -66,6 +70,30 @@ class TestVSphere(Journey, ApiContract):
         config = usual["spec"].config
         assert (config.numCPUs, config.memoryMB, config.deviceChange[0].device.capacityInKB) == (4, 16384, 100 * 2**20)
         assert [change.operation for change in chosen["spec"].config.deviceChange] == ["add"]
+
+    def test_a_template_that_was_made_from_an_ova_still_reads_our_user_data(self, harness):
+        _provider, spec, (machine,) = launched(harness)
+        assert spec.public_key in harness.machines[machine.id].data["script"]
+
+    def test_a_datastore_in_maintenance_is_passed_over(self, harness):
+        harness.fixed[inventory.LARGE_STORE]["summary.maintenanceMode"] = "inMaintenance"
+        launched(harness)
+        assert harness.bodies("clone")[0]["spec"].location.datastore == inventory.SMALL_STORE
+
+    def test_a_template_that_is_too_old_for_gpus_is_refused_before_a_clone_and_serves_without_them(self, harness):
+        harness.fixed[inventory.TEMPLATE]["config.version"] = "vmx-10"
+        with pytest.raises(BadRequestError, match=r"virtual hardware 10.*Upgrade"):
+            launched(harness)
+        assert not harness.bodies("clone")
+        without_gpus = replace(harness.spec(num_nodes=1), offer=replace(harness.offer(), accelerator=None))
+        assert ensure_present(harness.provider(), without_gpus).machines
+
+    def test_a_template_with_bios_gets_a_warning_with_gpus(self, harness):
+        harness.fixed[inventory.TEMPLATE]["config.firmware"] = "bios"
+        provider, said = harness.provider(), []
+        provider.context = replace(provider.context, say=said.append)
+        ensure_present(provider, harness.spec(num_nodes=1))
+        assert "Use one with EFI" in said[0]
 
     def test_a_vm_that_shows_no_configuration_stays_in_its_clusters_place(self, harness):
         spec = harness.spec()

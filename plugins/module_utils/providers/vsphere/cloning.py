@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from ...cluster.failures import DeniedError, NoCapacityError
+from ...cluster.failures import BadRequestError, DeniedError, NoCapacityError
 from ...cluster.model import Lifetime, Spec
 from ..common.boot import cloud_config
 from . import hosts
@@ -18,6 +18,8 @@ from .vcenter import VCenter, types
 USER = "ubuntu"
 RECORD_KEY, EXPIRY_KEY, ZONE_KEY = "skylaunch.record", "skylaunch.expires", "skylaunch.zone"
 _MAPPED_GIB_PER_GPU = 256  # address space only; it must exceed a card's memory
+_STORE_PATHS = ("name", "summary.accessible", "summary.maintenanceMode", "summary.freeSpace")
+_FIRST_HARDWARE_WITH_GPUS = 17  # that of vSphere 7, which brought Dynamic DirectPath I/O
 
 
 def options(values: Mapping[str, str]) -> list[Any]:
@@ -36,6 +38,21 @@ class Cloning:
         self.settings = settings
         self.hosts = [host for host in hosts.survey(vcenter) if spec.place.zone in (None, host.cluster["name"])]
 
+    def review_template(self) -> None:
+        """A clone keeps its template's virtual hardware and firmware, and GPUs need recent ones."""
+        if not self.spec.offer.accelerator:
+            return
+        for found in self.vcenter.read([self.template], "config.version", "config.firmware"):
+            version = found.get("config.version", "").removeprefix("vmx-")
+            if version.isdecimal() and int(version) < _FIRST_HARDWARE_WITH_GPUS:
+                raise BadRequestError(
+                    f"The template on {self.vcenter.login.name} has virtual hardware {version}, and a GPU needs "
+                    f"{_FIRST_HARDWARE_WITH_GPUS} or later. Upgrade its VM compatibility.",
+                    "family",
+                )
+            if found.get("config.firmware") == "bios":
+                self.vcenter.say("The template boots with BIOS, so a large GPU may not work. Use one with EFI.")
+
     def plan(self, name: str) -> tuple[Any, Any]:
         """The folder and the CloneSpec of one more VM. Labels and lifetime are part of that one call."""
         offer, vim = self.spec.offer, types()
@@ -51,6 +68,7 @@ class Cloning:
             extraConfig=options({**self._extra_config(name, len(gpus)), ZONE_KEY: host.cluster["name"]}),
             deviceChange=[*self._larger_disk, *(_passthrough(gpu, number) for number, gpu in enumerate(gpus, 1))],
             memoryReservationLockedToMax=bool(gpus),  # passthrough needs it
+            vAppConfigRemoved=True,  # or, in a template made from an OVA, cloud-init reads that and not our user data
         )
         where = vim.vm.RelocateSpec(pool=host.cluster["resourcePool"], host=host.reference, datastore=self._store(host))
         return self._folder(host), vim.vm.CloneSpec(location=where, template=False, powerOn=False, config=config)
@@ -83,12 +101,13 @@ class Cloning:
         name = self.settings.get("datastore")
         usable = [
             store
-            for store in self.vcenter.read(host.datastores, "name", "summary.accessible", "summary.freeSpace")
-            if store.get("summary.accessible") and name in (None, store["name"])
+            for store in self.vcenter.read(host.datastores, *_STORE_PATHS)
+            if store.get("summary.accessible") and store.get("summary.maintenanceMode") in (None, "normal")
+            if name in (None, store["name"])
         ]
         if not usable:
             which = f" {name!r} (config.vsphere.datastore)" if name else ""
-            raise NoCapacityError(f"The host {host.name} can reach no datastore{which}.")
+            raise NoCapacityError(f"The host {host.name} can reach no datastore{which} that is in service.")
         return max(usable, key=lambda store: store["summary.freeSpace"])["self"]
 
     def _folder(self, host: hosts.Host) -> Any:

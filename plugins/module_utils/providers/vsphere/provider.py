@@ -99,6 +99,7 @@ class VSphere(Provider, Stoppable, Resizable):
         vcenter = self._vcenter(region)
         template = library.find_template(vcenter, self._template_name(spec))
         plans = cloning.Cloning(vcenter, template, spec, self.context.settings)
+        plans.review_template()
         # Looked at after the hosts: a racing launch's VM must not count both as taken room and as one to make.
         present = {machine.slot for machine in self.machines(spec.key, spec.place)}
         names = [str(MachineName(spec.key, slot)) for slot in slots if slot not in present]

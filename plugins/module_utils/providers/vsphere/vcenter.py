@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from ... import sdk
-from ...cluster.failures import BadRequestError, DeniedError, NoCapacityError, ProviderError, UnreachableError
+from ...cluster.failures import DeniedError, NoCapacityError, ProviderError, UnknownRefusalError, UnreachableError
 from ...errors import InputError
 from ...waiting import Say, wait_for
 from ..common.calls import Caller, NotYetError, ReplyError
@@ -47,7 +47,7 @@ def read_fault(error: Exception) -> ReplyError:
 
 
 def kind_of(reply: ReplyError) -> type[ProviderError]:
-    return _KINDS.get(reply.code, BadRequestError)
+    return _KINDS.get(reply.code, UnknownRefusalError)
 
 
 def types() -> Any:
