@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 PROVIDERS = ("aws", "gcp")
-REQUESTS = {"A100:8": {"accelerators": "A100:8"}, "no size": {}, "cpus 2+ (nearly every row fits)": {"cpus": "2+"}}
+REQUESTS = {"A100:8": {"accelerators": "A100:8"}, "no size": {}, "cpus 2+ (two rows in three fit)": {"cpus": "2+"}}
 
 
 class Usage(NamedTuple):

@@ -21,7 +21,7 @@ ACCELERATORS = ("T4", "T4:4", "L4", "L4:4", "V100", "V100:4", "A100", "A100:8", 
 def _task(draw):
     resources = {
         "accelerators": draw.choice([None, None, None, None, "tpu-v6e-8", *ACCELERATORS]),
-        "cpus": draw.choice([None, None, None, "4+", "8", "16+"]),
+        "cpus": draw.choice([None, None, None, "2+", "4+", "8", "16+"]),
         "memory": draw.choice([None, None, None, "32+", "64+"]),
         "use_spot": draw.random() < 0.3,
         "infra": draw.choice([None, None, None, "gcp", "aws", "gcp/us-central1", "aws/us-east-1"]),
@@ -41,7 +41,7 @@ def _ours(pipeline, sources):
     capabilities = dict.fromkeys(sources, Capabilities(spot=True))
     tasks = [read_mapping(config, "the task").tasks[0] for config in pipeline]
     try:
-        return optimize(tasks, [rank(task, sources, capabilities) for task in tasks]).cost
+        return optimize(tasks, [rank(task, sources, capabilities) for task in tasks])
     except InputError:
         return None
 
@@ -51,6 +51,36 @@ def _with_egress(pipeline, answer):
     return answer["cost"] + sum(
         egress.dollars(here, there, sum(task["outputs"].values())) for task, here, there in hops
     )
+
+
+def _is_under_the_default(resources, offer, provider, size):
+    """Whether a task that gives no memory got less than SkyPilot's rules would give it."""
+    if "memory" in resources or offer.instance_type == "TPU-VM":
+        return False
+    if "accelerators" not in resources:
+        return offer.memory < 4 * offer.cpus or offer.cpus < int(resources.get("cpus", "8").rstrip("+"))
+    # Only for the host of a GPU that GCP attaches does SkyPilot have a default.
+    is_attached = provider == offer.place.provider == "gcp" and offer.instance_type.startswith("n1-")
+    return is_attached and (offer.cpus < size[0] or offer.memory < size[1])
+
+
+def _verdict(pipeline, ours, answer):
+    if answer is None:
+        return "neither has a plan" if ours is None else "only we have a plan"
+    if not answer["launchable"]:
+        return "SkyPilot's plan fails its own check at launch"
+    if ours is None:
+        return "only SkyPilot has a plan"
+    offers = [choices[0].offer for choices in ours.choices]
+    resources = [task["resources"] for task in pipeline]
+    if any(map(_is_under_the_default, resources, offers, answer["providers"], answer["sizes"])):
+        return "under SkyPilot's default size"
+    saving = _with_egress(pipeline, answer) - ours.cost
+    if saving < 1e-6:
+        return "equal" if saving > -1e-6 else "dearer"
+    sizes = zip(offers, answer["sizes"], strict=True)
+    is_smaller = any((offer.cpus or 0) < cpus or (offer.memory or 0) < memory for offer, (cpus, memory) in sizes)
+    return "cheaper but smaller, which is no saving" if is_smaller else "cheaper"
 
 
 def compare(folder, count, seed=0):
@@ -64,16 +94,9 @@ def compare(folder, count, seed=0):
     assert done.returncode == 0, done.stderr
     verdicts, worse = Counter(), []
     for pipeline, answer in zip(pipelines, json.loads(done.stdout.splitlines()[-1]), strict=True):
-        ours, theirs = _ours(pipeline, sources), answer and _with_egress(pipeline, answer)
-        if theirs is None:
-            verdict = "neither has a plan" if ours is None else "only we have a plan"
-        elif not answer["launchable"]:
-            verdict = "SkyPilot's plan fails its own check at launch"
-        elif ours is None:
-            verdict = "only SkyPilot has a plan"
-        else:
-            verdict = "equal" if abs(ours - theirs) < 1e-6 else "cheaper" if ours < theirs else "dearer"
+        ours = _ours(pipeline, sources)
+        verdict = _verdict(pipeline, ours, answer)
         verdicts[verdict] += 1
-        if verdict in ("dearer", "only SkyPilot has a plan"):
-            worse.append((pipeline, ours, answer))
+        if verdict in ("dearer", "only SkyPilot has a plan", "under SkyPilot's default size"):
+            worse.append((pipeline, ours and [choices[0].as_result() for choices in ours.choices], answer))
     return verdicts, worse

@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 def command(home, catalog_dir, pipelines):
-    """The words and the environment of a process whose last line is, in JSON, each pipeline's cost and providers.
+    """The words and the environment of a process whose last line is, in JSON, each pipeline's cost and machines.
 
     A pipeline is a list of tasks in the form of a task file. The answer is null where SkyPilot finds no machines.
     """
@@ -46,7 +46,16 @@ def _cost(pipeline):
     sky.optimizer.Optimizer.optimize(dag, quiet=True)
     total = sum(task.best_resources.get_cost(3600) * task.num_nodes for task in tasks)
     providers = [task.best_resources.cloud.canonical_name() for task in tasks]
-    return {"cost": float(total), "providers": providers, "launchable": all(map(_is_launchable, tasks))}
+    launchable = all(map(_is_launchable, tasks))
+    return {"cost": float(total), "providers": providers, "sizes": list(map(_size, tasks)), "launchable": launchable}
+
+
+def _size(task):
+    """CPUs and GiB. A TPU VM has no size of its own."""
+    chosen = task.best_resources
+    if chosen.instance_type == "TPU-VM":
+        return [0, 0]
+    return [float(number or 0) for number in chosen.cloud.get_vcpus_mem_from_instance_type(chosen.instance_type)]
 
 
 def _is_launchable(task):

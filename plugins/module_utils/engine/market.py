@@ -5,13 +5,13 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from ..cluster.failures import DeniedError, NoCapacityError
 from ..cluster.provider import Provider
 from ..errors import InputError, MissingSdkError, SkyError
-from ..plan import matching
+from ..plan import matching, selling
 from ..plan.choice import Choice
 from ..plan.offer import Capabilities, Offer
 from ..plan.sources import Source
@@ -38,24 +38,35 @@ class Market:
 
     @property
     def capabilities(self) -> dict[str, Capabilities]:
-        return {name: registry.about(name).capabilities for name in registry.names()}
+        return {name: self._capabilities_of(name) for name in registry.names()}
+
+    def _capabilities_of(self, name: str) -> Capabilities:
+        about = registry.about(name)
+        if about.why_only_when_named and name not in self.env.listed:
+            return replace(about.capabilities, only_when_named=True)
+        return about.capabilities
 
     def rank(self, task: Task, whole: bool = False) -> list[Choice]:
         """The ways to run the task, best first. Unless `whole`, some may be missing after each provider's first."""
-        enabled = {about.name: about.capabilities for about in self.env.enabled}
-        self.gather(matching.candidates(task, enabled), task)
+        enabled = {about.name: self._capabilities_of(about.name) for about in self.env.enabled}
+        candidates = matching.candidates(task, enabled)
+        passed_over = self._review_naming(candidates)
+        self.gather(candidates, task)
         if not self.request.named_providers and all(able.only_when_named for able in enabled.values()):
             raise InputError(
                 "No provider is enabled. To run on this machine, add -e sky_infra=local; on your own hosts, "
                 "-e sky_infra=inventory/GROUP. The check playbook says how to enable a cloud."
+                + "".join(f"\n{line}" for line in passed_over)
             )
+        for line in passed_over:
+            self.env.say(line)
         for name in set(registry.names()) - set(enabled):
             self.left_out[name] = f"It is not enabled. {registry.about(name).credentials_hint}"
         cap = self.request.get("max_hourly_cost")
         # One more than a plan keeps, so that it sees that there are more.
         needed = {name: KEPT_CHOICES + 1 for name in self.sources if not (whole or self._uses_reservations(name))}
         self._failed.clear()
-        return matching.rank(
+        choices = matching.rank(
             task,
             self.sources,
             self.capabilities,
@@ -64,8 +75,25 @@ class Market:
             left_out=self.left_out,
             needed=needed,
         )
+        if experimental := {name for name in self.sources if registry.about(name).experimental}:
+            for choice in choices:
+                choice.experimental = choice.offer.place.provider in experimental
+        return choices
+
+    def _review_naming(self, candidates: Sequence[str]) -> list[str]:
+        """Warns of a provider that is planned only because it was named. Returns a line for each that was not."""
+        lines = []
+        for about in (about for about in self.env.enabled if about.why_only_when_named):
+            if about.name in candidates:
+                self.env.warn(f"{about.title} is planned only because you named it. {about.why_only_when_named}")
+            elif not self.request.named_providers and about.name not in self.env.listed:
+                reason = f"It is planned only when named, as in -e sky_infra={about.name}. {about.why_only_when_named}"
+                self.env.note(Part(f"plan.left_out.{about.name}", reason))
+                lines.append(f"{about.name} is left out: {reason}")
+        return lines
 
     def gather(self, names: Iterable[str], task: Task) -> None:
+        names = [name for name in names if self.env.is_asked_for(name) or not registry.about(name).why_only_when_named]
         self.sources = self.survey(names, lambda name: self._source(name, task))
 
     def survey(self, names: Iterable[str], question: Callable[[str], T]) -> dict[str, T]:
@@ -114,7 +142,8 @@ class Market:
 
             request = self.request
             where = (env.home / "catalogs", request.get("catalog_dir"), request.get("catalog_mirror"))
-            self._price_lists[name] = catalog.load(name, *where, say=env.say)
+            prices = catalog.load(name, *where, say=env.say)
+            self._price_lists[name] = prices and replace(prices, terms=selling.Terms.of(env.context(name).settings))
         return self._price_lists[name]
 
     def _uses_reservations(self, name: str) -> bool:
@@ -129,7 +158,7 @@ class Market:
         if not self.env.has_credentials(name):
             return offers
         try:
-            return self.env.provider(name).localize(offers)
+            return selling.without_unreserved(self.env.provider(name).localize(offers))
         except SkyError as error:
             if only_cheapest and isinstance(error, DeniedError) and error.scope == "region":
                 return []  # dearer offers may be in other regions

@@ -189,7 +189,8 @@ def _review_growth(task: Task, cluster: Cluster, record: Record, resources: Reso
 def _keep(env: Environment, request: Request, cluster: Cluster, resources: Resources, num_nodes: int) -> Plan:
     record = record_of(cluster)
     size = (record.instance_type, record.cpus, record.memory, record.accelerator, record.use_spot, record.price)
-    choice = Choice(Offer(cluster.place, *size), resources, num_nodes)
+    experimental = registry.about(cluster.place.provider).experimental
+    choice = Choice(Offer(cluster.place, *size), resources, num_nodes, experimental=experimental)
     env.note(made := Plan(cluster, (choice,), (choice.as_result(),)))
     if env.check_mode:
         _show(env, request, made, [choice], [f"The cluster {record.id.name!r} exists and would be used."])

@@ -49,7 +49,7 @@ def amount_fits(wanted: Amount | None, present: float | None, cpus: float | None
     if wanted is None:
         return True
     if present is None:
-        return False
+        return wanted.value == 0
     spare = present - wanted.value * ((cpus or 1) if wanted.per_cpu else 1)
     return spare >= -_TOLERANCE and (or_more or wanted.at_least or wanted.per_cpu or spare <= _TOLERANCE)
 
@@ -124,3 +124,7 @@ def inability(task: Task, wanted: Resources, able: Capabilities) -> tuple[str, s
         (stops_when_idle and able.rented, able.stop, "resources.autostop", "stop an idle machine, only delete it"),
     )
     return next(((key, what) for needed, has, key, what in needs if needed and not has), None)
+
+
+def suits(task: Task, wanted: Resources, provider: str, able: Capabilities) -> bool:
+    return is_addressed(wanted, provider, able) and not inability(task, wanted, able)

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..task.model import Amount, Resources, Task
-from . import fit
+from . import default_size, fit, selling, special_types
 from . import sources as offered
 from .columns import dollars, listing
-from .offer import Capabilities, Offer
+from .offer import Capabilities, Offer, price_or_last
+from .price_list import PriceList
 
 # The key of the task file that ruled out the last offers, and the explanation.
 _Reason = tuple[str, str]
@@ -41,9 +42,10 @@ def explain(
     """`matches` holds, for each alternative, the localized offers whose hardware and region did fit."""
     lines = []
     for wanted, matched in zip(task.resources, matches, strict=True):
-        key, reason = _Search(task, wanted, sources, capabilities, max_hourly_cost, left_out).reason(matched)
+        search = _Search(task, wanted, sources, capabilities, max_hourly_cost, left_out)
+        key, reason = search.reason(matched)
         start = key if key.startswith("sky_") else task.locate(key)
-        lines.append(f"{start}: nothing fits {describe(wanted, task.num_nodes)}. {reason}")
+        lines.append(f"{start}: nothing fits {describe(wanted, task.num_nodes)}. {reason}{search.special_type()}")
     named = {wanted.provider for wanted in task.resources}
     lines += [f"{name} is not in use: {left_out[name]}" for name in sorted(left_out) if name in named]
     if None in named:
@@ -81,6 +83,8 @@ class _Search:
     left_out: Mapping[str, str]
 
     def reason(self, matched: Mapping[str, Sequence[Offer]]) -> _Reason:
+        if not any(matched.values()) and (unsold := self._not_on_demand()):
+            return unsold
         if matched:
             return self._after_matching(matched)
         task, wanted = self.task, self.wanted
@@ -112,6 +116,38 @@ class _Search:
         key, reason = self._among(providers) if providers else ("resources", "")
         return key, " ".join(filter(None, [reason, skipped, no_list if unlisted else ""]))
 
+    def special_type(self) -> str:
+        """The cheapest machine that would fit if the task named it."""
+        wanted, nodes = self.wanted, self.task.num_nodes
+        offers = [
+            offer
+            for provider in (() if wanted.instance_type else self._able())
+            for name in offered.instance_types(self.sources[provider])
+            if special_types.kind_of(provider, name) not in (None, special_types.INTERNAL)
+            for offer in self._offers([provider], replace(wanted, instance_type=name))
+            if fit.zone_fits(wanted, offer.place) and fit.within_caps(offer.price, wanted, nodes, self.cap)
+        ]
+        if not offers:
+            return ""
+        best = min(offers, key=lambda offer: (price_or_last(offer), offer.instance_type))
+        kind = special_types.kind_of(best.place.provider, best.instance_type)
+        return f" A {kind} type fits, but is chosen only by name: set instance_type: {best.instance_type}."
+
+    def _able(self) -> list[str]:
+        return [name for name in self.sources if fit.suits(self.task, self.wanted, name, self.capabilities[name])]
+
+    def _not_on_demand(self) -> _Reason | None:
+        """Looks at what GCP would offer to someone who queues."""
+        prices, wanted = self.sources.get("gcp"), self.wanted
+        if not (isinstance(prices, PriceList) and "gcp" in self._able()) or prices.terms.queued or wanted.use_spot:
+            return None
+        queued = replace(prices, terms=selling.Terms(queued=True)).offers(wanted)
+        types = {offer.instance_type for offer in queued}
+        if not types or any(selling.is_on_demand("gcp", name) for name in types):
+            return None
+        names = listing(sorted(map(str, types)), "or")
+        return "resources.use_spot", f"GCP does not sell {names} on demand. Set use_spot: true, {selling.OTHER_WAYS}."
+
     def _no_provider(self) -> str:
         if self.wanted.provider:
             enabled = f" Enabled: {listing(sorted(self.sources))}." if self.sources else ""
@@ -136,7 +172,7 @@ class _Search:
             return "resources.accelerators", reason
         loose = replace(wanted, region=None, images={}, memory=None, cpus=None)
         # Any size at all, which also brings in the hosts that are too small to be a default.
-        pool = self._offers(providers, replace(loose, cpus=Amount(0, at_least=True))) or self._offers(providers, loose)
+        pool = self._offers(providers, replace(loose, cpus=default_size.ANY))
         if not pool:
             if self._offers(providers, replace(loose, use_spot=not wanted.use_spot)):
                 how = "on demand" if wanted.use_spot else "as spot"
@@ -229,10 +265,9 @@ class _Search:
         key = "resources.max_hourly_cost" if by_task else "sky_max_hourly_cost"
         cap = dollars(wanted.max_hourly_cost if by_task else self.cap)
         if cheapest.price is None:
-            return (
-                key,
-                f"Its price is unknown, so the cap of {cap} can't be kept. Set sky_catalog_dir, or drop the cap.",
-            )
+            why = f" {cheapest.why_unpriced}" if cheapest.why_unpriced else ""
+            cure = "Set sky_catalog_dir, or drop the cap."
+            return key, f"Its price is unknown, so the cap of {cap} can't be kept.{why} {cure}"
         cost, whom = (cheapest.price, "one node") if by_task else (cheapest.price * nodes, "all nodes")
         machine = f"{cheapest.instance_type or 'a node'} in {cheapest.place}"
         return key, f"The cheapest, {machine}, costs {dollars(cost)} an hour for {whom}. The cap is {cap}."

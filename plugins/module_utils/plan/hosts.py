@@ -38,7 +38,10 @@ _LARGEST_HOST: Mapping[str, Mapping[float, tuple[int, int]]] = {
     "V100": {1: (12, 78), 2: (24, 156), 4: (48, 312), 8: (96, 624)},
 }
 _OTHER_ARCH = re.compile("arm|aarch|mac")
-_ARM_TYPE = re.compile(r"(t2a|c4a|n4a)-|Standard_[A-Z]+\d+p|(VM|BM)\.Standard\.A\d")
+# Arm on GCP, Azure and OCI; Graviton and Macs on AWS; IBM's mainframes.
+_OTHER_ARCH_TYPE = re.compile(
+    r"(t2a|c4a|n4a)-|Standard_[A-Z]+\d+p|(VM|BM)\.Standard\.A\d|(a1|[a-z]+\d+g[-a-z]*|mac[-\w]+)\.|[bcm]z2e?-"
+)
 _ARM_ACCELERATORS = ("GH200", "GB200", "GB300")
 
 
@@ -64,9 +67,11 @@ def can_attach(accelerator: Accelerator, host: Hardware) -> bool:
     return 0 < (host.cpus or 1) <= cpus and (host.memory or 0) <= memory
 
 
-def can_feed(accelerator: Accelerator, host: Hardware) -> bool:
-    """Whether the host is a sensible one for a task that gives no size."""
-    return (host.cpus or 0) >= 4 * accelerator.count and (host.memory or 0) >= 15 * accelerator.count
+def usual_cpus(accelerator: Accelerator) -> float:
+    """The least for the host of an attached accelerator, as task files written for SkyPilot expect."""
+    if (accelerator.name.upper(), accelerator.count) == ("T4", 4):
+        return 48
+    return accelerator.count * (4 if accelerator.name.upper() in ("K80", "T4") else 8)
 
 
 def running_x86_linux(instance_types: Iterable[str], size: Hardware, details: Mapping[str, str]) -> list[str]:
@@ -74,4 +79,4 @@ def running_x86_linux(instance_types: Iterable[str], size: Hardware, details: Ma
     is_arm = size.accelerator and size.accelerator.name.upper().startswith(_ARM_ACCELERATORS)
     if is_arm or _OTHER_ARCH.search(details.get("Arch", "").lower()):
         return []
-    return list(filterfalse(_ARM_TYPE.match, instance_types))
+    return list(filterfalse(_OTHER_ARCH_TYPE.match, instance_types))

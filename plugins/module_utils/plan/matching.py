@@ -8,21 +8,20 @@ from functools import partial
 from operator import attrgetter
 
 from ..errors import InputError
-from ..task.model import Amount, Resources, Task
-from . import cheap_end, fit
+from ..task.model import Resources, Task
+from . import cheap_end, default_size, fit
 from .choice import Choice
 from .localizing import Localize, Matches, localized
 from .offer import Capabilities, Offer, distinct, identity, price_or_last
 from .price_list import PriceList
 from .sources import Source, as_named, fitting
 
-# What a task that gives no size gets: the first of these (CPUs, GiB for each) that is on offer.
-_MODEST_SIZES = ((8, 4), (4, 4), (4, 2), (2, 4), (2, 2))
-
 
 def candidates(task: Task, capabilities: Mapping[str, Capabilities]) -> list[str]:
     """The providers that are worth asking: the task allows them, and they can do what it needs."""
-    return [name for name, able in capabilities.items() if any(_suits(task, one, name, able) for one in task.resources)]
+    return [
+        name for name, able in capabilities.items() if any(fit.suits(task, one, name, able) for one in task.resources)
+    ]
 
 
 def rank(
@@ -43,13 +42,11 @@ def rank(
     """
     matcher = _Matcher(task, sources, capabilities, max_hourly_cost, needed or {})
     found = matcher.local_matches(localize) if localize else matcher.matches()
-    choices: list[Choice] = []
-    for wanted, by_provider in zip(task.resources, found, strict=True):
-        offers = [offer for provider in sorted(by_provider) for offer in by_provider[provider]]
-        offers = _usable(offers, wanted, task.num_nodes, max_hourly_cost)
-        priced = sorted((offer for offer in offers if offer.price is not None), key=attrgetter("price"))
-        unpriced = [offer for offer in offers if offer.price is None]
-        choices += [Choice(offer, wanted, task.num_nodes) for offer in priced + unpriced]
+    choices = matcher.choices(found)
+    if not choices and localize and any(len(default_size.steps(wanted)) > 1 for wanted in task.resources):
+        # The account may be unable to use any machine of the default size.
+        found = replace(matcher, any_size=True).local_matches(localize)
+        choices = matcher.choices(found)
     if not choices:
         from .hints import explain
 
@@ -70,10 +67,6 @@ def _by_name(offer: Offer) -> tuple[str, str, str]:
     return (offer.place.region or "", offer.place.zone or "", offer.instance_type or "")
 
 
-def _suits(task: Task, wanted: Resources, provider: str, able: Capabilities) -> bool:
-    return fit.is_addressed(wanted, provider, able) and not fit.inability(task, wanted, able)
-
-
 def _usable(offers: list[Offer], wanted: Resources, num_nodes: int, cap: float | None) -> list[Offer]:
     if wanted.zone:
         offers = [offer for offer in offers if fit.zone_fits(wanted, offer.place)]
@@ -89,6 +82,20 @@ class _Matcher:
     capabilities: Mapping[str, Capabilities]
     cap: float | None
     needed: Mapping[str, int]
+    any_size: bool = False
+
+    def choices(self, found: Matches) -> list[Choice]:
+        """By alternative, then by price."""
+        nodes = self.task.num_nodes
+        rented = {name for name in self.sources if not fit.more_will_do(self.capabilities[name])}
+        choices: list[Choice] = []
+        for wanted, by_provider in zip(self.task.resources, found, strict=True):
+            offers = [offer for provider in sorted(by_provider) for offer in by_provider[provider]]
+            offers = _usable(offers, wanted, nodes, self.cap)
+            priced = sorted((offer for offer in offers if offer.price is not None), key=attrgetter("price"))
+            unpriced = [offer for offer in offers if offer.price is None]
+            choices += [Choice(offer, wanted, nodes, offer.place.provider in rented) for offer in priced + unpriced]
+        return choices
 
     def matches(self) -> Matches:
         """Zone names, stock and price are judged once the offers are localized."""
@@ -117,14 +124,11 @@ class _Matcher:
 
     def _for_alternative(self, wanted: Resources) -> dict[str, list[Offer]]:
         sources, capabilities = self.sources, self.capabilities
-        providers = [name for name in sources if _suits(self.task, wanted, name, capabilities[name])]
+        providers = [name for name in sources if fit.suits(self.task, wanted, name, capabilities[name])]
         rented = [name for name in providers if not fit.more_will_do(capabilities[name])]
 
         found = {name: self._fitting(name, wanted) for name in providers if name not in rented}
-        if wanted.cpus or wanted.memory or wanted.accelerator or wanted.instance_type:
-            found |= {name: self._fitting(name, wanted) for name in rented}
-        else:
-            found |= self._modest(wanted, rented)
+        found |= self._modest(wanted, rented) if default_size.is_all_open(wanted) else self._sized(wanted, rented)
         # An instance type belongs to one provider, so it is not tried blindly on several.
         if len(rented) == 1 and sources[rented[0]] is None and not capabilities[rented[0]].live_offers:
             found[rented[0]] = as_named(rented[0], wanted)
@@ -145,10 +149,18 @@ class _Matcher:
             return cheap_end.take(source.by_price(wanted), wanted, self.needed[name], counts)
         return list(fitting(source, wanted, self.capabilities[name]))
 
+    def _sized(self, wanted: Resources, rented: Sequence[str]) -> dict[str, list[Offer]]:
+        """Machines of the default size, and smaller ones only if none of those can be had."""
+        *preferred, whatever_fits = default_size.steps(wanted)
+        for size in () if self.any_size else preferred:
+            found = {name: self._fitting(name, size) for name in rented}
+            if any(_usable(offers, wanted, self.task.num_nodes, self.cap) for offers in found.values()):
+                return found
+        return {name: self._fitting(name, whatever_fits) for name in rented}
+
     def _modest(self, wanted: Resources, rented: Sequence[str]) -> dict[str, list[Offer]]:
         """For a task that gives no size. Failover must not carry it to a large machine, or to one with GPUs."""
-        for cpus, ratio in _MODEST_SIZES:
-            size = replace(wanted, cpus=Amount(cpus, at_least=True), memory=Amount(ratio, per_cpu=True))
+        for cpus, size in default_size.modest_sizes(wanted):
             is_modest = partial(_is_modest, cpus)
             found = {name: self._fitting(name, size, is_modest) for name in rented}
             modest = [offer for offers in found.values() for offer in offers if is_modest(offer)]

@@ -37,6 +37,7 @@ class Offer:
     price: float | None = None  # US dollars an hour for one node; None is unknown
     available_nodes: int | None = None  # None is unknown
     details: Mapping[str, str] = field(default_factory=dict)  # for the provider's own use: a reservation, an offer id
+    why_unpriced: str | None = None  # a sentence, where a listed price is not believed
 
 
 @dataclass(frozen=True)

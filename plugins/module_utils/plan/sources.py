@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TypeAlias
 
 from ..task.model import Accelerator, Resources
-from . import fit, hosts
+from . import fit, hosts, special_types
 from .offer import Capabilities, Offer, Place
 from .price_list import PriceList
 
@@ -15,7 +15,7 @@ Source: TypeAlias = PriceList | Sequence[Offer] | None
 
 
 def fitting(source: Source, wanted: Resources, capabilities: Capabilities) -> Iterator[Offer]:
-    """The offers whose hardware, region and spot choice fit."""
+    """The offers whose hardware, region and spot choice fit. A special type fits only a task that names it."""
     if isinstance(source, PriceList):
         return source.offers(wanted)
     or_more = fit.more_will_do(capabilities)
@@ -25,6 +25,7 @@ def fitting(source: Source, wanted: Resources, capabilities: Capabilities) -> It
         if offer.use_spot == wanted.use_spot
         and fit.region_fits(wanted, offer.place)
         and not fit.unmet(wanted, offer, or_more)
+        and (wanted.instance_type or not special_types.kind_of(offer.place.provider, offer.instance_type))
     )
 
 

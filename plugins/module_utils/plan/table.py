@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .choice import Choice
-from .columns import dollars, duration, render
+from .columns import dollars, duration, listing, render
 from .offer import Capabilities
 from .price_list import PriceList
 from .sources import Source
@@ -28,15 +28,25 @@ def _best_of_each(choices: Sequence[Choice], capabilities: Mapping[str, Capabili
 def plan_table(
     choices: Sequence[Choice], capabilities: Mapping[str, Capabilities], chosen: Choice | None = None
 ) -> str:
-    """`chosen` is by default the first choice."""
+    """`chosen` is by default the first choice. What its marks mean follows the table."""
     chosen = chosen or choices[0]
+    shown = _best_of_each([chosen, *choices], capabilities)
+    numbers = {note: index for index, note in enumerate(dict.fromkeys(n for one in shown for n in one.notes), 1)}
     rows = []
-    for choice in _best_of_each([chosen, *choices], capabilities):
+    for choice in shown:
         offer = choice.offer
         machine = (offer.instance_type, choice.num_nodes, offer.cpus, offer.memory, offer.accelerator)
         cost = dollars(choice.hourly_cost) + (" spot" if offer.use_spot else "")
-        rows.append((offer.place, *machine, cost, "<- chosen" if choice is chosen else ""))
-    return render(("PLACE", "INSTANCE", "NODES", "CPUS", "MEMORY (GiB)", "ACCELERATORS", "HOURLY COST", ""), rows)
+        marks = ["<- chosen"] * (choice is chosen) + ["(experimental)"] * choice.experimental
+        rows.append((offer.place, *machine, cost, " ".join(marks + [f"[{numbers[note]}]" for note in choice.notes])))
+    lines = [render(("PLACE", "INSTANCE", "NODES", "CPUS", "MEMORY (GiB)", "ACCELERATORS", "HOURLY COST", ""), rows)]
+    lines += [f"[{number}] {note}" for note, number in numbers.items()]
+    if untried := sorted({choice.offer.place.provider for choice in shown if choice.experimental}):
+        lines.append(
+            f"Experimental: our code for {listing(untried)} was checked only against our own reading of the API. "
+            "After down, make sure in the provider's console that nothing is left."
+        )
+    return "\n".join(lines)
 
 
 def considered(choices: Sequence[Choice], limit: int = _CONSIDERED) -> list[dict[str, Any]]:
@@ -67,7 +77,8 @@ def plan_notes(
 def _cost_notes(choice: Choice, max_hours: float | None) -> list[str]:
     cost = choice.hourly_cost
     if cost is None:
-        notes = ["The cost is unknown: no price list has a price for this machine."]
+        why = "the price list is not believed" if choice.offer.why_unpriced else "no price list has a price"
+        notes = [f"The cost is unknown: {why} for this machine."]
     elif max_hours is not None and max_hours > 0:
         notes = [f"These machines cost at most {dollars(cost * max_hours)}: {max_hours:g} h at {dollars(cost)}."]
     else:

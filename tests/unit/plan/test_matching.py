@@ -59,6 +59,13 @@ def brute_force(machines, gpu, cpus, memory, spot, cap):
             yield round(sum(prices), 8), provider, row["Region"], row["AvailabilityZone"], row["InstanceType"]
 
 
+def with_default_memory(machines, gpu, cpus, memory, spot, cap):
+    ratios = () if memory else (4, 2)
+    defaults = [f"{ratio * int(cpus.rstrip('+'))}+" if gpu else f"{ratio}x" for ratio in ratios]
+    searches = (sorted(brute_force(machines, gpu, cpus, size, spot, cap)) for size in (*defaults, memory))
+    return next(filter(None, searches), [])
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_the_whole_ranking_of_a_single_task_equals_a_brute_force_search(seed, tmp_path):
     providers = ["aws", "azure", "gcp", "lambda", "oci", "runpod", "seeweb"]
@@ -69,7 +76,7 @@ def test_the_whole_ranking_of_a_single_task_equals_a_brute_force_search(seed, tm
         gpu = draw.choice([None, (draw.choice(["T4", "L4", "V100", "A100", "A100-80GB"]), draw.choice([1, 1, 4, 8]))])
         cpus, memory = draw.choice(["1+", "2+", "4", "8", "8+", "30+"]), draw.choice([None, None, "32", "60+", "6x"])
         spot, cap, nodes = draw.random() < 0.4, draw.choice([1e6, 1e6, 1.0, 8.0]), draw.choice([1, 2, 4])
-        expected = sorted(brute_force(machines, gpu, cpus, memory, spot, cap / nodes))
+        expected = with_default_memory(machines, gpu, cpus, memory, spot, cap / nodes)
         asked = task(nodes, accelerators=gpu and f"{gpu[0].lower()}:{gpu[1]}", cpus=cpus, memory=memory, use_spot=spot)
         if not expected:
             with pytest.raises(InputError, match="nothing fits"):
