@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.engine import files, locate
+from ..module_utils.engine import files, finishing, locate
 from ..module_utils.engine.environment import Environment
 from ..module_utils.engine.model import Nodes
 from ..module_utils.engine.request import Request
@@ -27,5 +27,6 @@ class ActionModule(StepAction):
         nodes = self.passed_nodes() or Nodes(locate.find(env, request))
         if self.only_foresees(nodes.cluster):
             return self.returning(nodes, changed=False)
-        sent = files.send(env, request, nodes, options["workdir_only"])
+        with finishing.undoing_without_gpus(env, request, nodes.cluster):
+            sent = files.send(env, request, nodes, options["workdir_only"])
         return self.returning(sent, sent.changed)

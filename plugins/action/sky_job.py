@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from typing import Any
 
-from ..module_utils.engine import jobs, locate, planning, remembered
+from ..module_utils.engine import finishing, gpu_check, jobs, locate, planning, remembered
 from ..module_utils.engine.environment import Environment
 from ..module_utils.engine.model import Nodes
 from ..module_utils.engine.request import Request
@@ -36,6 +36,9 @@ class ActionModule(FollowingAction):
     def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
         nodes = self.passed_nodes() or planning.plan_job(env, request, workdir_only=False)
         self._raise_node_failures(env, nodes)
+        if request.get("roles"):  # otherwise the files' step has checked
+            with finishing.undoing_without_gpus(env, request, nodes.cluster):
+                nodes = gpu_check.require_visible(env, request, nodes)
         if nodes.cluster.choice and not env.check_mode:
             remembered.end_building(env.home, env.key)
         self.store.entry.result.pop("job", None)  # each task, and each item of a loop, is a job of its own

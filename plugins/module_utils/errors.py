@@ -15,6 +15,10 @@ class WaitTimeoutError(SkyError):
     """A wait reached its limit."""
 
 
+class NoGpuError(SkyError):
+    """A node does not show the accelerators that were paid for. The same launch would meet that again."""
+
+
 class MissingSdkError(SkyError):
     """An optional library is not installed."""
 

@@ -1,7 +1,4 @@
-"""NVIDIA GPUs for a test machine: device files, and a driver whose library and nvidia-smi count them.
-
-The driver's answers are those of a real one: see docs/gpus.md.
-"""
+"""NVIDIA GPUs for a test machine: device files, and a driver whose library and nvidia-smi count them."""
 
 from tests.prepare._machine_images import on_layer
 from tests.testbed import store

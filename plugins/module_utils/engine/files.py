@@ -5,6 +5,7 @@ The work is in `sending/`, which is loaded only for a task that needs it.
 
 from __future__ import annotations
 
+import contextlib
 import json
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from ..errors import InputError
 from ..protocol.agent import OUR_CODE
 from ..providers import registry
 from ..task.model import GitWorkdir, Task
-from . import containers
+from . import containers, gpu_check
 from .environment import Environment
 from .model import Cluster, Nodes, Sources
 from .nodes import Node
@@ -79,8 +80,11 @@ def package_needs(request: Request) -> dict[str, bool]:
 
 def send(env: Environment, request: Request, known: Nodes, workdir_only: bool = False) -> Nodes:
     """Bring the nodes' files up to date and, unless `workdir_only`, their mounts and their container."""
-    sent = _deliver(env, request, known, workdir_only, spare_patches=bool(request.task.setup))
+    with contextlib.nullcontext() if workdir_only else gpu_check.starting_containers(env, request, known):
+        sent = _deliver(env, request, known, workdir_only, spare_patches=bool(request.task.setup))
     if not workdir_only:
+        if not request.get("roles"):  # they may install the driver, so the job's step checks after them
+            sent = gpu_check.require_visible(env, request, sent)
         equipped = containers.equip(env, request, sent)
         sent = replace(equipped, changed=sent.changed or equipped.changed)
     env.note(sent)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from ..cluster.fleet import status_of
-from ..errors import SkyError
+import contextlib
+from collections.abc import Iterator
+
+from ..cluster.fleet import Fleet, status_of
+from ..errors import NoGpuError, SkyError
 from . import ending, locate, remembered
 from .environment import Environment
 from .model import Cluster, Part, Progress
@@ -36,6 +39,35 @@ def finish(env: Environment, request: Request, progress: Progress, failed: bool)
     if failed and capabilities.rented:
         env.say(f"The cluster {cluster.id.name!r} {_what_bills(env, request, cluster)}")
     return False
+
+
+@contextlib.contextmanager
+def undoing_without_gpus(env: Environment, request: Request, cluster: Cluster) -> Iterator[None]:
+    """Machines that show no GPU are of no use for a retry, so those that this launch created go at once."""
+    try:
+        yield
+    except NoGpuError as error:
+        try:
+            outcome = _undo(env, request, cluster)
+        except SkyError as failure:
+            outcome = f"What this launch created could not be deleted, and may still be billing. Run down. {failure}"
+        raise NoGpuError(f"{error}\n{outcome}") from None
+
+
+def _undo(env: Environment, request: Request, cluster: Cluster) -> str:
+    name, added = cluster.id.name, [machine for machine in cluster.machines if machine.id in cluster.added]
+    if cluster.created:
+        env.differs(f"- cluster {name}")
+        ending.tear_down(env, request, cluster)
+        return f"The cluster {name!r}, which this launch created, has been deleted."
+    if not added:
+        return f"The cluster {name!r} existed before this launch, so it was left as it is."
+    env.differs(*(f"- machine {machine.id}" for machine in added))
+    provider = env.provider(cluster.place.provider)
+    provider.cancel_requests(env.key, cluster.place)
+    rest = Fleet(provider, env.key, cluster.place, request.covers).delete(added)
+    locate.with_machines(env, request, cluster, rest)
+    return f"The machines that this launch added to {name!r} have been deleted: {', '.join(cluster.added)}."
 
 
 def _is_called_off(env: Environment, cluster: Cluster) -> bool:

@@ -42,6 +42,7 @@ class Cluster:
     sources: Sources = Sources()
     is_restart: bool = False  # `start`: no task says what the nodes should hold
     created: bool = False
+    added: tuple[str, ...] = ()  # the ids of machines that this launch gave to a cluster that existed
     started_at: float = 0  # when this launch created or started machines
     watchdog_deletes: bool = False
     new_deadline: Deadline | None = None  # what the watchdogs have yet to be told

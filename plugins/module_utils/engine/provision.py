@@ -91,8 +91,10 @@ def _repair(env: Environment, request: Request, plan: Plan, wait: bool) -> tuple
     if moved:
         provider.change_lifetime([machine for machine in machines if machine.state == "running"], spec.lifetime)
         machines = tuple(each for each in provider.machines(spec.key, spec.place) if request.covers(each.place))
+    earlier = {machine.id for machine in plan.cluster.machines if machine.state not in ("failed", "deleting")}
     cluster = replace(
         cluster,
+        added=tuple(machine.id for machine in machines if machine.id not in earlier),
         started_at=time.time() if presence.changed else 0,
         new_deadline=Deadline(spec.lifetime.expires_at) if moved or changed else None,
     )

@@ -89,11 +89,11 @@ OVERRIDES = (
 READERS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys((*OVERRIDES, "task", "config"), _as_given),
     **dict.fromkeys(("cluster", "owner", "pool"), _name),
-    **dict.fromkeys(("detach", "down", "follow", "all", "forward_credentials", "deep"), values.boolean),
+    **dict.fromkeys(("detach", "down", "follow", "all", "forward_credentials", "deep", "check_gpus"), values.boolean),
     **dict.fromkeys(("catalog_dir", "result_file", "ssh_key", "dest"), _path),
     **dict.fromkeys(("providers", "roles", "paths"), _list),
     **dict.fromkeys(("catalog_mirror", "package_index", "proxy", "python_mirror", "conda_installer"), _text),
-    **dict.fromkeys(("wheel_dir", "log_bucket", "task_id", "controller"), _text),
+    **dict.fromkeys(("wheel_dir", "nvidia_mirror", "log_bucket", "task_id", "controller"), _text),
     **dict.fromkeys(("tail", "log_limit"), partial(values.whole_number, minimum=0)),
     "workers": partial(values.node_count, minimum=0),
     "apt_mirrors": _mirrors,

@@ -24,6 +24,7 @@ _SIZE = {"cpus": "2+", "memory": "4+", "disk_size": 100}
 # What describes the site, and so holds for the controller as for its jobs.
 SITE_VARIABLES = (
     *("catalog_mirror", "apt_mirrors", "apt_timeout", "package_index", "proxy", "wheel_dir", "python_mirror"),
+    "nvidia_mirror",
     "conda_installer",
 )
 

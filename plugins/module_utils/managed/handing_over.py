@@ -33,7 +33,7 @@ from . import controller, submission
 
 _TASK_VARIABLES = (
     *("run", "infra", "gpus", "cpus", "memory", "num_nodes", "use_spot", "max_hourly_cost", "git_url", "git_ref"),
-    *("workdir", "minimize", "max_hours", "log_bucket", "ray_options", "setup"),
+    *("workdir", "minimize", "max_hours", "log_bucket", "ray_options", "setup", "check_gpus"),
 )
 _SECRET_VARIABLES = ("config", *controller.SITE_VARIABLES)  # an index's URL may hold a password
 

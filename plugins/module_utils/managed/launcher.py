@@ -22,7 +22,7 @@ from ..engine.failover import NowhereError
 from ..engine.launch import bring_up
 from ..engine.model import Plan
 from ..engine.request import Request
-from ..errors import InputError, SkyError
+from ..errors import InputError, NoGpuError, SkyError
 from ..node.stages import write_private
 from .clusters import Launched, Preference, Target
 from .site import Site
@@ -66,7 +66,7 @@ def carry_out(orders: dict[str, Any]) -> Launched:
         return Launched("refused" if error.is_hopeless else "no_resource", str(error))
     except NoCapacityError as error:
         return Launched("no_resource", str(error))
-    except (InputError, DeniedError) as error:
+    except (InputError, DeniedError, NoGpuError) as error:
         return Launched("refused", str(error))
     except SkyError as error:
         return Launched("broken", str(error))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import csv
+import glob
 import io
 import json
 import os
@@ -169,18 +170,27 @@ def _mount_option(source: str, target: str) -> str:
     return f"--mount={line.getvalue()}"
 
 
+def _other_makers_devices() -> list[str]:
+    """AMD's and AWS's accelerators need no toolkit, only their device files."""
+    if os.path.exists("/proc/driver/nvidia"):  # AMD's would be the processor's own graphics
+        return []
+    return ["/dev/kfd", "/dev/dri"] if os.path.exists("/dev/kfd") else sorted(glob.glob("/dev/neuron[0-9]*"))
+
+
 def create_options(layout: Layout, request: ContainerRequest, engine: Engine) -> list[str]:
     given = request.option_words()
     half_the_memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+    others = _other_makers_devices() if request.gpus else []
     gpus = "--device=nvidia.com/gpu=all" if engine.is_podman else "--gpus=all"
     defaults: dict[tuple[str, ...], str] = {
         ("--net", "--network"): "--network=host",
         ("--shm-size", "--ipc"): f"--shm-size={half_the_memory}",  # data loaders need more than the usual 64 MB
         ("--user", "-u"): "--user=0",
-        ("--gpus",): gpus if request.gpus else "",
+        ("--gpus",): gpus if request.gpus and not others else "",
     }
     named = {word.partition("=")[0] for word in given}
     options = [option for names, option in defaults.items() if option and named.isdisjoint(names)]
+    options += [f"--device={path}" for path in others if path not in " ".join(given)]
     options += [_mount_option(source, target) for target, source in _mounts_and_links(layout)[0].items()]
     options += [f"--env={variable}" for variable in _VARIABLES]
     if engine.is_podman:  # sshd needs them, and Docker grants them unasked

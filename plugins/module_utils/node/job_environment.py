@@ -10,6 +10,8 @@ from ..errors import SkyError
 from . import programs
 
 SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
+# Where GKE mounts a node's GPU driver into a pod. It leaves the search paths to the image, and many don't name it.
+MOUNTED_LIBRARIES, _MOUNTED_PROGRAMS = "/usr/local/nvidia/lib64", "/usr/local/nvidia/bin"
 OWN_COMMAND = "skylaunch-own-command"  # a word by which a node's ~/.bashrc tells our commands from a user's login
 # The environment on a user's own machine is that of their login, and may hold anything.
 _FROM_OWN_MACHINE = re.compile(
@@ -44,3 +46,15 @@ def inherited(environ: Mapping[str, str], own_machine: bool, borrowed_environmen
     folders = [*environ.get("PATH", "").split(":"), *SYSTEM_PATH]
     usable = (folder for folder in folders if folder.startswith("/") and os.path.realpath(folder) not in hidden)
     return {"LANG": "C.UTF-8", **kept, "PATH": ":".join(dict.fromkeys(usable))}
+
+
+def with_mounted_driver(environ: Mapping[str, str]) -> dict[str, str]:
+    """Its libraries come first, as an image may hold a libcuda that does not match the kernel's module."""
+    if not os.path.exists(f"{MOUNTED_LIBRARIES}/libcuda.so.1"):
+        return dict(environ)
+
+    def joined(*paths: str) -> str:
+        return ":".join(dict.fromkeys(folder for path in paths for folder in path.split(":") if folder))
+
+    libraries = joined(MOUNTED_LIBRARIES, environ.get("LD_LIBRARY_PATH", ""))
+    return {**environ, "LD_LIBRARY_PATH": libraries, "PATH": joined(environ["PATH"], _MOUNTED_PROGRAMS)}

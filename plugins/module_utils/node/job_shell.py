@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Mapping
 
 from . import conda_on_demand, interfaces, processes, ray_templates, stages, views
-from .job_environment import SYSTEM_PATH
+from .job_environment import SYSTEM_PATH, with_mounted_driver
 from .job_prelude import FIRST, OWN_NAMES, PRELUDE, TEMPLATES
 from .layout import Layout
 from .profile import Profile
@@ -43,8 +43,11 @@ def _conda(layout: Layout, script: Path, workdir: Path) -> tuple[list[str], dict
     return [str(stand_in.bin)], {FIRST: str(stand_in.install)} if is_due else {}
 
 
-def command(layout: Layout, script_path: str | Path, env: Mapping[str, str]) -> Command:
-    """`env` holds the job's own variables. Nothing of the caller's environment is passed on."""
+def command(layout: Layout, script_path: str | Path, env: Mapping[str, str], on_host: bool = False) -> Command:
+    """`env` holds the job's own variables. Nothing of the caller's environment is passed on.
+
+    With `on_host`, the script runs outside the node's container.
+    """
     profile = Profile.load(layout)
     workdir = profile.workdir(layout)
     workdir.mkdir(parents=True, exist_ok=True)
@@ -53,7 +56,7 @@ def command(layout: Layout, script_path: str | Path, env: Mapping[str, str]) -> 
     own_names = " ".join(name for name in job if name.isascii() and name.isidentifier())
     job.update({OWN_NAMES: own_names, TEMPLATES: str(ray_templates.folder(layout))})
     job.update(interfaces.job_defaults({**profile.environment, **env}))
-    if layout.container.exists():
+    if layout.container.exists() and not on_host:
         # The variables travel in the environment and then by standard input; see container_entry.py.
         entry = os.path.join(os.path.dirname(__file__), "container_entry.py")
         argv = [sys.executable, "-I", "-S", entry, str(layout.container), str(script_path), PRELUDE]
@@ -63,7 +66,7 @@ def command(layout: Layout, script_path: str | Path, env: Mapping[str, str]) -> 
     bash = shutil.which("bash", path=":".join(SYSTEM_PATH)) or "bash"
     last_on_path, for_conda = _conda(layout, Path(script_path), workdir)
     path = ":".join([profile.path(layout), *last_on_path])
-    machine = {**profile.environment, **_account(), **for_conda, "SHELL": bash, "PATH": path}
+    machine = with_mounted_driver({**profile.environment, **_account(), **for_conda, "SHELL": bash, "PATH": path})
     shell = [bash, "--norc", "-c", PRELUDE, "bash", str(layout.conda / "etc/profile.d/conda.sh"), str(script_path)]
     home = {"HOME": str(profile.home(layout)), "PWD": str(workdir)}
     return Command([*views.wrapper(layout, profile), *shell], {**machine, **home, **job}, str(workdir))

@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.fakes import cloud_init
+from tests.fakes.aws import images
 from tests.fakes.common import late_boot
 
 STATE_CODES = {"pending": 0, "running": 16, "shutting-down": 32, "terminated": 48, "stopping": 64, "stopped": 80}
@@ -79,6 +80,7 @@ class Instance:
                 environment=self.account.machine_environment(),
                 boot_script=cloud_init.as_script(self.user_data) if self.user_data else "#!/bin/sh\n",
                 on_poweroff=self._powered_off,
+                **self._gpus(),
             )
         else:
             log_start = len(self._boot_log())
@@ -96,6 +98,16 @@ class Instance:
             self.console += "\r\n".join(
                 ["-----BEGIN SSH HOST KEY KEYS-----", *keys, "-----END SSH HOST KEY KEYS-----", ""]
             )
+
+    def _gpus(self):
+        """Of the public images, only the Deep Learning ones have NVIDIA's driver."""
+        with self.account.lock:
+            [kind] = self.ec2.moto("DescribeInstanceTypes", InstanceTypes=[self.request["InstanceType"]])[
+                "InstanceTypes"
+            ]
+        count = sum(gpu["Count"] for gpu in kind.get("GpuInfo", {}).get("Gpus", ()) if gpu["Manufacturer"] == "NVIDIA")
+        image = images.in_region(self.region).get(self.request["ImageId"])
+        return {"gpus": count, **({"driver": None} if image and "Nvidia" not in image["Name"] else {})}
 
     def _boot_log(self):
         return self.machine.path("/var/log/boot-script.log").read_text(errors="replace")

@@ -106,11 +106,12 @@ class FakeCloud(FakeApi, SweepHarness):
         ip = f"192.0.2.{number % 250 + 1}"
         machine = FakeMachine(str(id or number), name, data, ip, time.monotonic() + self._hidden_for)
         if self.bed and boot:
+            gpus = self.offer().accelerator
             machine.node = self.bed.boot(
                 user=self.user,
                 ssh_port=self.ssh_port,
                 on_poweroff=lambda node: setattr(machine, "running", False),
-                **{"authorized_keys": [], **boot},
+                **{"authorized_keys": [], "gpus": int(gpus.count) if gpus else 0, **boot},
             )
             machine.ip = machine.node.ip
         self.machines[machine.id] = machine

@@ -12,6 +12,7 @@ class Guest:
     def __init__(self, number, name, email, ip):
         self.number, self.name, self.email, self.ip = number, name, email, ip
         self.machine = None
+        self.gpus = 0
         self.host_keys = []  # published once it has booted
         self.metadata = {}
 
@@ -45,6 +46,7 @@ class Guests:
                 guest.machine = self.bed.boot(
                     ip=guest.ip,
                     authorized_keys=[],
+                    gpus=guest.gpus,
                     environment={"GCE_METADATA_HOST": server, "GCE_METADATA_IP": server},
                     boot_script=metadata.get("startup-script"),
                     on_poweroff=lambda _machine: self._locked(on_poweroff),

@@ -111,6 +111,7 @@ class Instances:
         if rules.has_built_in_ssds(instance):
             instance["disks"].append({"type": "SCRATCH", "interface": "NVME", "autoDelete": True})
         guest = self.guests.add(path, (instance.get("serviceAccounts") or [{}])[0].get("email"))[0]
+        guest.gpus = rules.gpu_count(instance)
         for interface in instance["networkInterfaces"]:
             interface.update({name: LINK + resolve(interface[name]) for name in ("network", "subnetwork")})
         instance["networkInterfaces"][0]["networkIP"] = guest.ip

@@ -114,3 +114,8 @@ def _check_disk(world, parameters, disk_type, machine_type):
     if image in catalog.PUBLIC_IMAGES and ("arm64" in image) != machine_type.startswith("t2a-"):
         raise invalid("The image's architecture does not match the machine type's.")
     check_labels(parameters.get("labels", {}))
+
+
+def gpu_count(machine):
+    built_in = catalog.MACHINE_TYPES.get(last(machine["machineType"]), (0, 0, None))[2]
+    return built_in[1] if built_in else sum(gpu["acceleratorCount"] for gpu in machine.get("guestAccelerators", ()))

@@ -11,6 +11,7 @@ import traceback
 from dataclasses import dataclass
 
 from tests.fakes.kubernetes.exec_server import ExecServer
+from tests.testbed import gpus
 
 # The registry: each image's test-bed root. Any other can't be pulled.
 IMAGES = {
@@ -132,9 +133,8 @@ class StandIn:
         security = {**pod["spec"].get("securityContext", {}), **container.get("securityContext", {})}
         sandbox.user = "app" if security.get("runAsUser") else "root"
         image = self.images[container["image"]]
-        machine = self.bed.boot(
-            pod["metadata"]["name"], image, user=sandbox.user, sudo=False, sshd=False, environment=environment
-        )
+        options = {"user": sandbox.user, "sudo": False, "sshd": False, "environment": environment}
+        machine = self.bed.boot(pod["metadata"]["name"], image, **options, **self._gpus(pod, container))
         sandbox.machine = machine
         machine.path("/etc/hosts").write_text(f"127.0.0.1 localhost\n{machine.ip} {machine.name}\n")
         if any(mount["mountPath"] == TOKEN_FOLDER for mount in container.get("volumeMounts", ())):
@@ -150,6 +150,18 @@ class StandIn:
 
         threading.Thread(target=run_main_process, daemon=True).start()
         return machine.ip
+
+    def _gpus(self, pod, container):
+        """GKE mounts its driver beside the search paths. Where there is a runtime class, only that lends one."""
+        count = int(container.get("resources", {}).get("limits", {}).get("nvidia.com/gpu", 0))
+        if not count:
+            return {}
+        node = self.plane.call("GET", f"/api/v1/nodes/{pod['spec']['nodeName']}")
+        if "cloud.google.com/gke-accelerator" in node["metadata"].get("labels", {}):
+            return {"gpus": count, "driver": gpus.MOUNTED_BY_GKE}
+        needs_class = self.plane.call("GET", "/apis/node.k8s.io/v1/runtimeclasses/nvidia", allow=(404,))
+        has_driver = not needs_class or pod["spec"].get("runtimeClassName") == "nvidia"
+        return {"gpus": count, "driver": gpus.INSTALLED if has_driver else None}
 
     def _mount_token(self, pod, machine):
         namespace = pod["metadata"]["namespace"]
