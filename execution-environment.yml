@@ -11,7 +11,7 @@ dependencies:
     package_system: python3.12
     python_path: /usr/bin/python3.12
   ansible_core:
-    package_pip: ansible-core>=2.19
+    package_pip: ansible-core>=2.16
   ansible_runner:
     package_pip: ansible-runner>=2.4
   # The collection brings meta/requirements.txt and meta/bindep.txt. Add other providers' SDKs under `python:`.

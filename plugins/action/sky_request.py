@@ -5,13 +5,10 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from ansible import context
-from ansible.utils.vars import load_extra_vars
-
 from ..module_utils.engine import spelling, variables
 from ..module_utils.engine.environment import Environment
 from ..module_utils.engine.request import Request
-from ..plugin_utils import limit
+from ..plugin_utils import internals, limit
 from ..plugin_utils.options import options_from_variables
 from ..plugin_utils.step import StepAction
 from ..plugin_utils.store import Store
@@ -27,7 +24,7 @@ def _only_our_playbooks_run() -> bool:
             _COLLECTION,
         )
 
-    return all(map(is_ours, context.CLIARGS.get("args") or ()))
+    return all(map(is_ours, internals.named_playbooks()))
 
 
 class ActionModule(StepAction):
@@ -41,7 +38,7 @@ class ActionModule(StepAction):
         return options["verb"] in _ENDING_VERBS
 
     def slips(self, request: Request) -> list[spelling.Slip]:
-        extra_names = list(load_extra_vars(self._loader))
+        extra_names = self.extra_variable_names()
         variables.review_extra_variables(extra_names)
         are_all_for_us = _only_our_playbooks_run() and not request.get("roles")
         named = self.named(request)

@@ -6,13 +6,12 @@ import base64
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ..module_utils.remote import bundle
 from ..module_utils.version import VERSION
+from ..plugin_utils.internals import Action
 
 
-class ActionModule(ActionBase):
+class ActionModule(Action):
     _supports_check_mode = True
 
     def run(self, tmp: str | None = None, task_vars: Mapping[str, Any] | None = None) -> dict[str, Any]:
@@ -28,4 +27,4 @@ class ActionModule(ActionBase):
                 result = execute(archive=base64.b64encode(bundle.archive()).decode())
             return result
         finally:
-            self._remove_tmp_path(self._connection._shell.tmpdir)
+            self.remove_module_files()

@@ -14,16 +14,14 @@ import traceback
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
-from ansible import constants
 from ansible.errors import AnsibleError
 from ansible.module_utils.basic import missing_required_lib
-from ansible.plugins.action import ActionBase
 from ansible.utils.display import Display
 
 from ..module_utils.engine.task_environment import TaskEnvironment
 from ..module_utils.errors import MissingSdkError, SkyError
 from ..module_utils.masking import Masker, credentials_in
-from . import interrupt
+from . import internals, interrupt
 from .plain import plain
 
 display = Display()
@@ -31,10 +29,11 @@ display = Display()
 if isinstance(sys.stdout, io.TextIOWrapper):
     sys.stdout.reconfigure(line_buffering=True)
 interrupt.listen()
-_STDOUT_IS_DATA = "json" in str(constants.DEFAULT_STDOUT_CALLBACK).rpartition(".")[2]
+_STDOUT_IS_DATA = "json" in internals.stdout_callback().rpartition(".")[2]
+_NEVER_TEXT = ("dict", "int", "float", "bool")
 
 
-class SkyAction(ActionBase):
+class SkyAction(internals.Action):
     """Subclasses set `argument_spec` and write `act`."""
 
     argument_spec: ClassVar[dict[str, Any]] = {}
@@ -63,14 +62,19 @@ class SkyAction(ActionBase):
             return self.failure(f"Skylaunch has a bug: {type(error).__name__}: {error}. Run with -vvv and report it.")
 
     def checked_options(self) -> dict[str, Any]:
-        return self.validate_argument_spec(self.argument_spec)[1]
+        return self.options_by(self.argument_spec)
+
+    def options_by(self, spec: dict[str, Any]) -> dict[str, Any]:
+        for name, option in spec.items():
+            # Before ansible-core 2.19, a template that gives null gives an empty text.
+            if option.get("type", "str") in _NEVER_TEXT and self._task.args.get(name) == "":
+                self._task.args[name] = None
+        return self.validate_argument_spec(spec)[1]
 
     @contextlib.contextmanager
     def _task_environment(self) -> Iterator[None]:
         """For the process, since SDKs and programs look there. The items of a loop share it, so it is put back."""
-        own: dict[str, Any] = {}
-        if any(self._task.environment or ()) and not self._requires_connection:  # with one, it is meant for the host
-            self._compute_environment_string(own)
+        own = {} if self._requires_connection else self.environment_keyword()  # with one, it is meant for the host
         shell = dict(os.environ)
         self.environ = TaskEnvironment(shell, {name: str(value) for name, value in plain(own).items()})
         self.masker.add(credentials_in(self.environ.own).values())

@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Sequence
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible.plugins.action import ActionBase
 
 from ..module_utils.remote.channel import Completed, ConnectionLostError, Shell
 from ..module_utils.waiting import retry
+from .internals import Action
 
 TRIES = 7
 
@@ -17,21 +17,17 @@ TRIES = 7
 class ConnectionShell(Shell):
     """Only commands that ask for root go through `become`."""
 
-    def __init__(self, action: ActionBase, name: str) -> None:
+    def __init__(self, action: Action, name: str) -> None:
         self.name = name
         self._action = action
         self._was_reached = False
 
     def run(self, argv: Sequence[str], stdin: bytes = b"", as_root: bool = False) -> Completed:
-        line = f"{self._action._compute_environment_string()} {shlex.join(argv)}".lstrip()
-
         def is_dropped(error: Exception) -> bool:
             return self._was_reached and isinstance(error, AnsibleConnectionFailure)
 
         try:
-            done = retry(
-                lambda: self._action._low_level_execute_command(line, as_root, stdin or None), is_dropped, TRIES
-            )
+            done = retry(lambda: self._action.run_on_host(shlex.join(argv), stdin, as_root), is_dropped, TRIES)
         except AnsibleConnectionFailure as error:
             raise ConnectionLostError(f"Can't reach {self.name}: {error}") from error
         self._was_reached = True

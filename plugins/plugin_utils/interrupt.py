@@ -19,7 +19,7 @@ from pathlib import Path
 from types import FrameType
 from typing import TYPE_CHECKING, NoReturn
 
-from ansible import constants
+from . import internals
 
 if TYPE_CHECKING:
     from ..module_utils.engine.interruption import Farewell
@@ -29,7 +29,7 @@ _INTERRUPTED = 99  # Ansible's own status
 
 
 def _folder() -> Path:
-    return Path(constants.DEFAULT_LOCAL_TMP) / "skylaunch-farewells"
+    return internals.temporary_folder() / "skylaunch-farewells"
 
 
 def leave(subject: str, farewell: Farewell | None) -> None:
@@ -90,7 +90,7 @@ class _Listener:
     def _give_up(self) -> NoReturn:
         try:
             self._speak()
-            shutil.rmtree(constants.DEFAULT_LOCAL_TMP, ignore_errors=True)
+            shutil.rmtree(internals.temporary_folder(), ignore_errors=True)
         finally:
             os._exit(_INTERRUPTED)
 

@@ -7,13 +7,11 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from ansible import constants, context
 from ansible.errors import AnsibleError
-from ansible.plugins.loader import become_loader, connection_loader
 
 from ..module_utils.errors import InputError
 from ..module_utils.masking import Masker
-from .action import SkyAction
+from . import internals
 from .plain import plain
 
 # Each variable that the provider reads, and the option of Ansible's ssh plugin that it stands for.
@@ -58,11 +56,6 @@ class _Group(Mapping[str, Variables]):
         return len(self._names)
 
 
-def inventory_reader(action: SkyAction) -> Callable[[str], Mapping[str, Variables]]:
-    typed = action._play_context  # holds the answers to -k and -K
-    return read_inventory(action.variables, action.masker, typed.password, typed.become_pass)
-
-
 def read_inventory(
     variables: Variables, masker: Masker, password: str | None = None, become_password: str | None = None
 ) -> Callable[[str], Mapping[str, Variables]]:
@@ -91,23 +84,12 @@ def read_inventory(
 def _describe(
     name: str, host: Variables, masker: Masker, password: str | None, become_password: str | None
 ) -> Variables:
-    connection_loader.get("ssh", class_only=True)  # loading a plugin declares its options
-    become_loader.get("sudo", class_only=True)
     found = {key: plain(host[key]) for key in host if _WANTED.match(key)}
-
-    # Ansible hands -u to its ssh plugin as a play's keyword, not as an option of the command line.
-    keywords = {"remote_user": context.CLIARGS.get("remote_user")}
-
-    def option(kind: str, plugin: str, setting: str) -> Any:
-        variables = {"inventory_hostname": name, **found}
-        return constants.config.get_config_value(
-            setting, plugin_type=kind, plugin_name=plugin, keys=keywords, variables=variables
-        )
-
-    resolved = {variable: option("connection", "ssh", setting) for variable, setting in _SSH_OPTIONS.items()}
+    variables = {"inventory_hostname": name, **found}
+    resolved = {variable: internals.ssh_option(option, variables) for variable, option in _SSH_OPTIONS.items()}
     passwords = {
         "ansible_password": plain(resolved["ansible_password"] or password),
-        "ansible_become_password": plain(option("become", "sudo", "become_pass") or become_password),
+        "ansible_become_password": plain(internals.sudo_password(variables) or become_password),
     }
     masker.add(each for each in passwords.values() if len(each or "") >= _SHORTEST_MASKED)
     return {plain(key): plain(value) for key, value in (found | resolved | passwords).items() if value is not None}

@@ -3,43 +3,27 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable, Mapping
-
-from ansible import constants, context
-from ansible.inventory.manager import InventoryManager, split_host_pattern
 
 from ..module_utils.errors import InputError
-
-Groups = Mapping[str, Iterable[str]]
+from . import internals
+from .internals import Groups
 
 _ADD_NODES = ("launch", "start")
 
 
-def given() -> str | None:
-    return context.CLIARGS.get("subset") or None
-
-
 def admitted(groups: Groups, limit: str | None = None) -> list[str]:
     """The hosts that the limit leaves, by Ansible's own rules. The controller is `localhost` under any name."""
-    inventory = InventoryManager(loader=None, parse=False)
-    for group, names in groups.items():
-        inventory.add_group(group)
-        for name in names:
-            inventory.add_host(name, group)
-    inventory.subset(limit or given())
-    controller = inventory.get_host("localhost")
-    hosts = inventory.get_hosts(["all", "localhost"])
-    return ["localhost" if host is controller else str(host.name) for host in hosts]
+    return internals.hosts_within(groups, limit or internals.named_limit())
 
 
 def require_controller(groups: Groups, verb: str | None) -> None:
-    if given() and "localhost" not in admitted(groups):
+    if internals.named_limit() and "localhost" not in admitted(groups):
         raise _refusal("localhost, where Skylaunch does its work", groups, verb in _ADD_NODES)
 
 
 def require_nodes(groups: Groups, nodes: Groups) -> None:
     """`nodes` holds the groups of each node, which need not be in the inventory yet."""
-    if not given():
+    if not internals.named_limit():
         return
     foreseen = {group: list(names) for group, names in groups.items()}
     for name, its_groups in nodes.items():
@@ -51,15 +35,15 @@ def require_nodes(groups: Groups, nodes: Groups) -> None:
 
 def _refusal(whom: str, groups: Groups, with_nodes: bool) -> InputError:
     return InputError(
-        f"--limit {shlex.quote(given() or '')} leaves out {whom}. "
+        f"--limit {shlex.quote(internals.named_limit() or '')} leaves out {whom}. "
         f"Use --limit {shlex.quote(_sufficient(groups, with_nodes))}"
     )
 
 
 def _sufficient(groups: Groups, with_nodes: bool) -> str:
     """A limit that keeps the user's choice among their own hosts."""
-    ours = {*groups.get("sky_nodes", ()), *constants.LOCALHOST}
-    terms = [str(term) for term in split_host_pattern(given())]
+    ours = {*groups.get("sky_nodes", ()), *internals.LOCALHOST_NAMES}
+    terms = internals.pattern_terms(internals.named_limit())
     if any(term.startswith(("!", "&", "@")) for term in terms):  # these may take away whatever is added
         terms = [name for name in admitted(groups) if name not in ours]
     return ",".join(dict.fromkeys([*terms, "localhost", *(["sky_nodes"] if with_nodes else [])]))

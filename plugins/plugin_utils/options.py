@@ -22,7 +22,7 @@ RESOURCE_OPTIONS = {
     "priority": {"type": "int"},
 }
 _TYPES = {
-    "bool": ("use_spot", "down", "detach", "follow", "all", "forward_credentials"),
+    "bool": ("use_spot", "down", "detach", "follow", "all", "forward_credentials", "deep"),
     "int": (
         *("num_nodes", "idle_minutes", "watchdog_minutes", "timer_minutes", "tail", "log_limit", "workers"),
         *("num_jobs", "priority", "apt_timeout"),

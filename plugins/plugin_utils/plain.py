@@ -17,4 +17,5 @@ def plain(value: Any) -> Any:
     for kind in (int, float):
         if isinstance(value, kind):
             return kind(value)
-    return str(value).encode(errors="surrogatepass").decode(errors="surrogatepass")
+    # The methods of Ansible's own kinds of text would return such text again.
+    return str.encode(str(value), errors="surrogatepass").decode(errors="surrogatepass")

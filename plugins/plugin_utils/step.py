@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ansible import context
 from ansible.errors import AnsibleError
 
 from ..module_utils.cluster.identity import short_hash
@@ -21,9 +20,9 @@ from ..module_utils.engine.result import sky_result
 from ..module_utils.errors import InputError
 from ..module_utils.task.values import is_unset
 from ..module_utils.url_masking import passwords_in
-from . import interrupt, passed_values
+from . import internals, interrupt, passed_values
 from .action import SkyAction
-from .inventory_hosts import inventory_reader
+from .inventory_hosts import read_inventory
 from .options import PLAN_OPTIONS, RESOURCE_OPTIONS, TASK_OPTIONS, for_ansible, variable_options
 from .passed_values import OPTION, Value
 from .plain import plain
@@ -49,7 +48,7 @@ class StepAction(SkyAction):
         return Store.load()
 
     def checked_options(self) -> dict[str, Any]:
-        return self.validate_argument_spec(for_ansible(self.argument_spec))[1]
+        return self.options_by(for_ansible(self.argument_spec))
 
     def act(self, options: dict[str, Any]) -> dict[str, Any]:
         began, differences = time.monotonic(), list[str]()
@@ -61,7 +60,8 @@ class StepAction(SkyAction):
             account = repr([sorted(self.environ.own.items()), request.get("config")])
             self.store.latest = self.subject(request, short_hash(account, 10))
             reporter = Reporter(self.say, self.warn, differences.append, self.reported.append)
-            env = Environment.of(request, reporter, self.check_mode, inventory_reader(self))
+            inventory = read_inventory(self.variables, self.masker, *self.typed_passwords())
+            env = Environment.of(request, reporter, self.check_mode, inventory)
             with self._telling_an_interrupt(env, request):
                 answer = self.step(env, request, options)
         except Exception as error:
@@ -132,7 +132,7 @@ class StepAction(SkyAction):
         if name not in self.variables:
             return None
         try:
-            return plain(self._templar.template(self.variables[name]))
+            return plain(self.templated(self.variables[name]))
         except AnsibleError as error:
             # The error's own text may quote the value, which may be a secret.
             detail = "" if name in ("sky_secrets", "sky_envs") else f" {error.message.splitlines()[0]}"
@@ -197,7 +197,7 @@ class StepAction(SkyAction):
         if self.if_interrupted is None or env.check_mode:
             yield
             return
-        inventories = [source for source in context.CLIARGS.get("inventory") or () if Path(source).exists()]
+        inventories = [source for source in internals.named_inventories() if Path(source).exists()]
         subject = "managed" if self.if_interrupted == MANAGED else env.key
         interrupt.leave(subject, Farewell.of(request, self.if_interrupted, inventories))
         try:

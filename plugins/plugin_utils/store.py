@@ -11,12 +11,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ansible import constants
+from . import internals
 
 
 def run_folder() -> Path:
     """Private to this run of Ansible, which removes it at the end."""
-    folder = Path(constants.DEFAULT_LOCAL_TMP) / "skylaunch"
+    folder = internals.temporary_folder() / "skylaunch"
     folder.mkdir(mode=0o700, exist_ok=True)
     return folder
 

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ansible import context
+from . import internals
 
 _OUR_PLAYBOOKS = Path(__file__).resolve().parents[2] / "playbooks"
 
@@ -20,5 +20,5 @@ def beside_the_playbook(task: Any) -> Any:
         if Path(os.path.realpath(folder)) in (_OUR_PLAYBOOKS / "plays", _OUR_PLAYBOOKS):
             path = path.relative_to(folder)
             break
-    playbooks = [Path(word).absolute() for word in context.CLIARGS.get("args") or () if os.path.isfile(word)]
+    playbooks = [Path(word).absolute() for word in internals.named_playbooks() if os.path.isfile(word)]
     return next((str(found) for one in playbooks if os.path.isfile(found := one.parent / path)), task)

@@ -33,14 +33,15 @@ class Run:
 class Controller:
     """A machine that runs Ansible: its own SKYLAUNCH_HOME, environment and standing variables."""
 
-    def __init__(self, folder, env=None, variables=None, inventory=None):
+    def __init__(self, folder, env=None, variables=None, inventory=None, programs=BIN):
         self.folder = Path(folder)
         self.home = self.folder / "skylaunch-home"
         self.variables = dict(variables or {})
         self.inventory = inventory
+        self.programs = programs
         (self.folder / "user").mkdir(parents=True, exist_ok=True)
         self.env = {
-            "PATH": f"{BIN}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+            "PATH": f"{programs}:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
             "HOME": str(self.folder / "user"),
             "LANG": "C.UTF-8",
             "USER": USER,
@@ -63,7 +64,7 @@ class Controller:
         inventory = ["-i", str(self.inventory)] if self.inventory else []
         with (scratch / "output").open("wb") as output:
             process = subprocess.Popen(
-                [BIN / "ansible-playbook", target, "-e", f"@{scratch}/variables.json", *inventory, *flags],
+                [self.programs / "ansible-playbook", target, "-e", f"@{scratch}/variables.json", *inventory, *flags],
                 cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL, stdout=output, stderr=output,
                 start_new_session=True,
             )  # fmt: skip

@@ -1,14 +1,12 @@
 import json
 import subprocess
 
-from tests.support.ansible import BIN
-
 
 def command(controller, program, *words, env=None):
     """One of Ansible's other programs, on a `Controller`."""
     done = subprocess.run(
-        [BIN / program, *words], cwd=controller.folder, env=controller.env | (env or {}), stdin=subprocess.DEVNULL,
-        capture_output=True, text=True, timeout=540, check=False,
+        [controller.programs / program, *words], cwd=controller.folder, env=controller.env | (env or {}),
+        stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=540, check=False,
     )  # fmt: skip
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     return done

@@ -1,5 +1,7 @@
 """Which clusters the inventory plugin lists, and in which groups. test_jobs.py and test_inclusion.py reach them."""
 
+import re
+
 import yaml
 
 from tests.fakes.aws.cloud import FakeAws
@@ -44,3 +46,31 @@ def test_running_nodes_are_grouped_and_filtered_and_a_silent_provider_is_reporte
         assert "not shown" in command(controller, "ansible-inventory", "-i", source(), "--graph").stderr
     misspelt = command(controller, "ansible-inventory", "-i", source(provider=["aws"]), "--graph")
     assert "Did you mean 'providers'?" in " ".join(misspelt.stderr.split())
+
+
+def test_the_cache_answers_the_same_question_and_keeps_no_partial_answer(tmp_path):
+    def clusters(*flags, env=None, **options):
+        cache = {"cache": True, "cache_plugin": "ansible.builtin.jsonfile", "cache_connection": str(tmp_path / "kept")}
+        source = {"plugin": "skylaunch.cluster.sky", "log_in": False, **cache, **options}
+        (tmp_path / "sky.yml").write_text(yaml.safe_dump(source))
+        aws.calls.clear()
+        graph = command(controller, "ansible-inventory", "-i", "sky.yml", "--graph", *flags, env=env).stdout
+        return re.findall(r"@(?:sky_cluster|made)_(\w+)", graph), bool(aws.calls)
+
+    def play(*tasks):
+        controller.run([{"hosts": "localhost", "gather_facts": False, "tasks": list(tasks)}])
+
+    with FakeAws() as aws:
+        controller = Controller(tmp_path, aws.environment, {"sky_catalog_dir": tmp_path})
+        play(instances("one", "ada"))
+        assert clusters() == (["one"], True)
+        play(instances("two", "bob"))
+        assert clusters(groups={"made_afresh": "true"}) == (["afresh", "one"], False)
+        assert clusters("--flush-cache") == (["one", "two"], True)
+        assert clusters(owners=["bob"]) == (["two"], True)
+        (kept,) = (tmp_path / "kept").iterdir()
+        assert aws.environment["AWS_SECRET_ACCESS_KEY"] not in kept.read_text()
+
+        aws.deny("*")
+        for _ in range(2):
+            assert clusters(owners=["bob"], env={"AWS_SESSION_TOKEN": "of-another-role"}) == ([], True)
