@@ -42,6 +42,10 @@
     credentials: "{{ skylaunch_credentials or omit }}"
     allow_simultaneous: "{{ item.verb != 'reap' }}"
     ask_job_type_on_launch: "{{ item.verb in ['launch', 'reap'] }}"  # a check shows the plan
+    # For what no survey asks, such as sky_config, for another account, and for your own hosts.
+    ask_variables_on_launch: true
+    ask_credential_on_launch: true
+    ask_inventory_on_launch: true
     survey_enabled: "{{ item.questions | length > 0 }}"
     survey_spec: "{{ survey if item.questions else omit }}"
   vars:

@@ -19,19 +19,22 @@ skylaunch_job_templates:
     questions: [existing_cluster, job, tail, owner]
   - verb: cancel
     description: Cancel a cluster's job
-    questions: [existing_cluster, job, owner]
+    questions: [existing_cluster, job, place, owner]
+  - verb: download
+    description: Copy a cluster's files to a folder that AWX mounts into its jobs
+    questions: [existing_cluster, paths, dest, owner]
   - verb: stop
     description: Stop a cluster and keep its disks
-    questions: [existing_cluster, owner]
+    questions: [existing_cluster, place, owner]
   - verb: start
     description: Start a stopped cluster
     questions: [existing_cluster, owner]
   - verb: autostop
     description: Change when a cluster ends
-    questions: [existing_cluster, idle_minutes, max_hours, owner]
+    questions: [existing_cluster, idle_minutes, max_hours, place, owner]
   - verb: down
     description: Delete all that a cluster owns
-    questions: [existing_cluster, owner]
+    questions: [existing_cluster, place, owner]
   - verb: gpus
     description: Show the accelerators on offer
     questions: [gpus, infra]
@@ -43,7 +46,7 @@ skylaunch_job_templates:
     questions: []
   - verb: jobs_launch
     description: Run a managed job, which recovers from preemption
-    questions: [task, run, infra, gpus, use_spot, git_url, git_ref, envs, secrets, max_hourly_cost, detach, owner]
+    questions: [task, run, infra, gpus, use_spot, git_url, git_ref, envs, secrets, max_hourly_cost, pool, detach, owner]
   - verb: jobs_queue
     description: Show managed jobs
     questions: [owner]
@@ -53,3 +56,9 @@ skylaunch_job_templates:
   - verb: jobs_cancel
     description: Cancel a managed job
     questions: [job, owner]
+  - verb: pool_apply
+    description: Make, resize or update a pool of workers for managed jobs
+    questions: [named_pool, task, workers, infra, gpus, use_spot, envs, secrets, max_hourly_cost, owner]
+  - verb: pool_down
+    description: Delete a pool's workers
+    questions: [named_pool, owner]

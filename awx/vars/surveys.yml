@@ -50,6 +50,13 @@ skylaunch_questions:
     type: text
     max: 1024
     required: false
+  place:
+    variable: sky_infra
+    question_name: Place
+    question_description: Where the cluster is, such as aws/us-east-1. Needed only if two have this name.
+    type: text
+    max: 1024
+    required: false
   gpus:
     variable: sky_gpus
     question_name: GPUs for each node
@@ -166,6 +173,41 @@ skylaunch_questions:
     variable: sky_tail
     question_name: Last lines
     question_description: Begin with this many lines. By default the whole log.
+    type: text
+    max: 1024
+    required: false
+  paths:
+    variable: sky_paths
+    question_name: Paths
+    question_description: Separated by commas, and relative to the workdir. By default the job's logs.
+    type: text
+    max: 1024
+    required: false
+  dest:
+    variable: sky_dest
+    question_name: Destination
+    question_description: A folder among AWX's paths to expose to isolated jobs. Any other is gone when the job ends.
+    type: text
+    max: 1024
+    required: true
+  pool:
+    variable: sky_pool
+    question_name: Pool
+    question_description: The job runs on a worker of this pool. By default it gets a cluster of its own.
+    type: text
+    max: 1024
+    required: false
+  named_pool:
+    variable: sky_pool
+    question_name: Pool
+    question_description: The pool's name.
+    type: text
+    max: 1024
+    required: true
+  workers:
+    variable: sky_workers
+    question_name: Workers
+    question_description: By default the task's pool.workers.
     type: text
     max: 1024
     required: false

@@ -34,6 +34,17 @@ def test_awx_lists_the_playbook_at_the_top_of_the_project():
     assert LISTED_BY_AWX.search((REPOSITORY / "launch.yml").read_text())
 
 
+def test_every_playbook_has_a_template():
+    assert sorted(each["verb"] for each in TEMPLATES) == sorted(
+        path.stem for path in REPOSITORY.glob("playbooks/*.yml")
+    )
+
+
+@pytest.mark.parametrize("verb", ["down", "stop", "cancel", "autostop"])
+def test_a_template_that_ends_something_asks_for_the_place(verb):
+    assert "sky_infra" in blank_survey(verb)
+
+
 @pytest.mark.parametrize("template", TEMPLATES, ids=lambda template: template["verb"])
 def test_a_template_has_a_playbook_that_awx_lists_and_a_survey_that_may_stay_blank(template):
     text = (REPOSITORY / f"playbooks/{template['verb']}.yml").read_text()
@@ -106,6 +117,8 @@ def test_the_modules_of_awx_accept_the_definitions(tmp_path):
     assert [{key: each[key] for key in TYPES[0]} for each in store["credential_types"]] == TYPES
     launch, reap = store["job_templates"]
     assert (launch["playbook"], launch["survey_enabled"]) == ("playbooks/launch.yml", True)
+    for prompt in ("variables", "credential", "inventory"):
+        assert launch[f"ask_{prompt}_on_launch"] and reap[f"ask_{prompt}_on_launch"]
     (survey,) = store[f"job_templates/{launch['id']}/survey_spec"]
     assert survey["spec"] == [QUESTIONS[name] for name in some[0]["questions"]]
     assert not reap["survey_enabled"] and store[f"job_templates/{reap['id']}/credentials"]
