@@ -1,16 +1,20 @@
 """The collection as users install it, outside the checkout."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 import sysconfig
 import tempfile
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pytest
+from ansible_collections.skylaunch.cluster.plugins.module_utils.version import VERSION
 
+from tests.prepare import galaxy_importer
 from tests.support.ansible import BIN
 from tests.support.needs import need, need_programs, need_root
 from tests.support.paths import REPOSITORY
@@ -69,6 +73,24 @@ def test_from_a_built_archive(clone, outside):
     ansible(outside, "ansible-galaxy", "collection", "build", clone)
     ansible(outside, "ansible-galaxy", "collection", "install", *outside.glob("skylaunch-cluster-*.tar.gz"))
     assert_the_example_runs(outside)
+
+
+def test_galaxy_takes_in_the_archive(clone, outside):
+    need((galaxy_importer.HOME / "ready").exists(), "galaxy-importer: python -m tests.prepare galaxy_importer")
+    ansible(outside, "ansible-galaxy", "collection", "build", clone)
+    programs = galaxy_importer.HOME / "bin"
+    env = {"PATH": f"{programs}:/usr/bin:/bin", "HOME": str(outside), "LANG": "C.UTF-8"}
+    env["GALAXY_IMPORTER_RUN_ANSIBLE_LINT"] = "false"  # it would only warn, and .ci/lint runs the same profile
+    archive = f"skylaunch-cluster-{VERSION}.tar.gz"
+    log = run(programs / "python", "-m", "galaxy_importer.main", archive, cwd=outside, env=env)
+    assert [line for line in log.splitlines() if line.startswith(("WARNING", "ERROR"))] == []
+
+    imported = json.loads((outside / "importer_result.json").read_text())
+    assert (
+        imported["metadata"]["version"] == tomllib.loads((clone / "pyproject.toml").read_text())["project"]["version"]
+    )
+    documented = {each["content_name"] for each in imported["docs_blob"]["contents"] if each["doc_strings"]}
+    assert documented >= {path.stem for path in clone.glob("plugins/modules/[!_]*.py")} | {"sky", "pod"}
 
 
 def test_from_a_git_url(clone, outside):
