@@ -10,3 +10,5 @@ minor_changes:
   - >-
     The roles ``ray`` and ``skylet`` work on your own hosts. With ``ray_head``, the workers get the head's address and
     token by themselves.
+bugfixes:
+  - ray_start - a node that runs on the host's own Python is no longer restarted once ``skylet`` has installed a private one.

@@ -37,6 +37,12 @@ def _python_with_ray() -> str | None:
     return next((python for python in candidates if runtime.facts_about(python)["ray"]), None)
 
 
+def _hosts_python_in_use(layout: Layout) -> str | None:
+    """A node that began on the host's Python stays on it, though the skylet has installed a private one since."""
+    in_use = stages.read_record(layout.ray / "plan.json").get("request", {}).get("python")
+    return in_use if in_use and in_use == _python_with_ray() else None
+
+
 def _is_installed(layout: Layout) -> bool:
     return layout.ray.exists() or services.is_installed(layout, SERVICE)
 
@@ -64,8 +70,8 @@ def _start(layout: Layout, request: RayRequest, params: Mapping[str, Any], check
     if request.role == "head" and params.get("port") is None:
         request = replace(request, port=ray_node.head_port(layout, request.shared_machine, check_mode))
     installed = runtime.STAGE in stages.finished(layout)
-    if request.python is None and not installed:
-        request = replace(request, python=_python_with_ray())
+    if request.python is None:
+        request = replace(request, python=_hosts_python_in_use(layout) if installed else _python_with_ray())
     token = (params.get("token") or "").strip()
     if check_mode:
         new_token = bool(token) and token != ray_node.read_token(layout)

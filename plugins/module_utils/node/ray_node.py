@@ -65,7 +65,7 @@ def head_port(layout: Layout, shared_machine: bool, check_mode: bool = False) ->
 
 
 def _digest(layout: Layout, request: RayRequest) -> str:
-    ray = stages.read_record(layout.runtime / "ray.json")
+    ray = {} if request.python else stages.read_record(layout.runtime / "ray.json")
     with contextlib.suppress(KeyError, OSError):  # an upgraded Ray cannot work with servers of the old one
         ray["version"] = Path(ray["version_file"]).read_text()
     counts = {name: float(count) for name, count in request.accelerators.items()}
