@@ -55,7 +55,7 @@ def test_the_cache_answers_the_same_question_and_keeps_no_partial_answer(tmp_pat
         (tmp_path / "sky.yml").write_text(yaml.safe_dump(source))
         aws.calls.clear()
         graph = command(controller, "ansible-inventory", "-i", "sky.yml", "--graph", *flags, env=env).stdout
-        return re.findall(r"@(?:sky_cluster|made)_(\w+)", graph), bool(aws.calls)
+        return sorted(re.findall(r"@(?:sky_cluster|made)_(\w+)", graph)), bool(aws.calls)
 
     def play(*tasks):
         controller.run([{"hosts": "localhost", "gather_facts": False, "tasks": list(tasks)}])
