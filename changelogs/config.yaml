@@ -11,6 +11,7 @@ prelude_section_name: release_summary
 prelude_section_title: Summary
 trivial_section_name: trivial
 use_fqcn: true
+vcs: auto  # or it would copy .venv to look for new plugins
 output:
   - {file: CHANGELOG.md, format: md}
 sections:
