@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.vars.plugins import get_vars_from_inventory_sources, get_vars_from_path
 
+from . import internals
 from .action import SkyAction
 from .plain import plain
 
@@ -14,11 +14,7 @@ from .plain import plain
 def own_variable_names(action: SkyAction, host_name: str) -> list[str]:
     """Those that are set for this host alone, as its groups bring the others. No value, since one may be a secret."""
     hostvars = action.variables["hostvars"]
-    inventory, loader = hostvars._inventory, hostvars._loader
-    host = inventory.get_host(host_name)
-    beside_the_inventory = get_vars_from_inventory_sources(loader, inventory._sources, [host], "task")
-    beside_the_playbook = get_vars_from_path(loader, loader.get_basedir(), [host], "task")
-    names = {plain(name) for name in (*host.vars, *beside_the_inventory, *beside_the_playbook)}
+    names = {plain(name) for name in internals.names_set_for(hostvars, host_name)}
     values = hostvars[host_name]
     # A node has its own way to connect.
     return sorted(name for name in names if not name.startswith("ansible_") and _has_a_value(values, name))

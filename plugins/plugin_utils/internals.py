@@ -14,7 +14,7 @@ from ansible.plugins.loader import become_loader, connection_loader
 from ansible.utils.collection_loader import AnsibleCollectionRef
 from ansible.utils.collection_loader._collection_finder import _get_collection_role_path
 from ansible.utils.vars import combine_vars, load_extra_vars
-from ansible.vars.plugins import get_vars_from_inventory_sources
+from ansible.vars.plugins import get_vars_from_inventory_sources, get_vars_from_path
 
 Groups = Mapping[str, Iterable[str]]
 
@@ -134,6 +134,15 @@ def variables_so_far(inventory: Any, loader: Any, name: str) -> dict[str, Any]:
     for layer in layers:
         variables = combine_vars(variables, layer)
     return variables
+
+
+def names_set_for(hostvars: Any, name: str) -> list[Any]:
+    """The variables that the inventory and `host_vars` give to this one host, and not by way of a group."""
+    inventory, loader = hostvars._inventory, hostvars._loader
+    host = inventory.get_host(name)
+    beside_the_inventory = get_vars_from_inventory_sources(loader, inventory._sources, [host], "task")
+    beside_the_playbook = get_vars_from_path(loader, loader.get_basedir(), [host], "task")
+    return [*host.vars, *beside_the_inventory, *beside_the_playbook]
 
 
 def templated_with(variables: dict[str, Any], loader: Any, value: Any) -> Any:
