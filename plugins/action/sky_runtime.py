@@ -43,7 +43,7 @@ class ActionModule(StepAction):
     def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
         nodes = self.passed_nodes() or Nodes(locate.find(env, request))
         if self.only_foresees(nodes.cluster):
-            nothing = {"hosts": [], "pending": [], "user_roles": [], "kept_variables": {}}
+            nothing: dict[str, Any] = {"hosts": [], "pending": [], "user_roles": [], "kept_variables": {}}
             return self.returning(nodes, not nodes.cluster.machines) | nothing
         roles = [user_roles.resolve(role) for role in request.get("roles", ())]
         nodes = preparation.ensure_runtime(env, request, nodes)
