@@ -6,3 +6,6 @@ minor_changes:
 bugfixes:
   - Jobs on GKE find the GPU driver that is mounted at ``/usr/local/nvidia``.
   - A container on a machine with AMD or Neuron accelerators gets their device files, instead of asking for NVIDIA's.
+  - Kubernetes pods fit the runtime class ``nvidia``, restricted Pod Security, GKE Autopilot's storage limit, Kueue's queues,
+    Karpenter's consolidation and CRI-O's image names.
+  - Kubernetes GPU nodes are found by EKS's and Nebius's labels, behind the taint ``sku=gpu``, and with no label at all.

@@ -169,6 +169,13 @@ class KubeCluster:
         sandbox = self.nodes.sandbox(namespace or self.namespace, pod)
         self.nodes.end(sandbox, reason="Evicted", message="The node was low on resource: ephemeral-storage.")
 
+    def consolidate(self):
+        """Evicts the pods that Karpenter's `IsEvictable` admits."""
+        for metadata in [pod["metadata"] for pod in self.pods()]:
+            if metadata.get("annotations", {}).get("karpenter.sh/do-not-disrupt") != "true":
+                eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": metadata["name"]}}
+                self.call("POST", f"{self.path('pods', metadata['name'], metadata['namespace'])}/eviction", eviction)
+
     def drop_streams(self):
         return self.nodes.exec.drop_connections()
 

@@ -28,6 +28,10 @@ def now():
     return datetime.datetime.now(datetime.UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def short_name(image):
+    return image.removeprefix("docker.io/").removeprefix("library/")
+
+
 def path_of(pod):
     return "/api/v1/namespaces/{namespace}/pods/{name}".format(**pod["metadata"])
 
@@ -47,6 +51,7 @@ class StandIn:
         self.plane, self.bed = plane, bed
         self.images = dict(IMAGES)
         self.dead_nodes = set()  # their pods are neither started nor confirmed as deleted
+        self.refuses_short_names = False  # as CRI-O does from 1.34
         self.errors = []
         self.exec = ExecServer(plane.authority, self._popen)
         self._sandboxes = {}  # by uid
@@ -116,9 +121,8 @@ class StandIn:
     def _start(self, sandbox):
         pod = sandbox.pod
         container = pod["spec"]["containers"][0]
-        if container["image"] not in self.images:
-            message = f'failed to pull and unpack image "{container["image"]}": not found'
-            self._report(pod, {"waiting": {"reason": "ErrImagePull", "message": message}}, phase="Pending")
+        if obstacle := self._obstacle(pod, container):
+            self._report(pod, {"waiting": dict(zip(("reason", "message"), obstacle, strict=True))}, phase="Pending")
             return
         if self.bed and container.get("command"):
             address = self._boot(sandbox, container)
@@ -126,13 +130,23 @@ class StandIn:
             address = "10.244.{}.{}".format(*divmod(next(self._addresses), 250))
         self._report(pod, {"running": {"startedAt": now()}}, phase="Running", podIP=address, podIPs=[{"ip": address}])
 
+    def _obstacle(self, pod, container):
+        image, security = container["image"], pod["spec"].get("securityContext", {})
+        if self.refuses_short_names and not image.startswith("docker.io/"):
+            return "ImageInspectError", f"short name mode is enforcing, but image name {image} returns ambiguous list"
+        if short_name(image) not in self.images:
+            return "ErrImagePull", f'failed to pull and unpack image "{image}": not found'
+        if security.get("runAsNonRoot") and not {**security, **container.get("securityContext", {})}.get("runAsUser"):
+            return "CreateContainerConfigError", "container has runAsNonRoot and image will run as root"
+        return None
+
     def _boot(self, sandbox, container):
         pod = sandbox.pod
         environment = {"KUBERNETES_SERVICE_HOST": self.plane.address, "KUBERNETES_SERVICE_PORT": str(self.plane.port)}
         environment |= {entry["name"]: entry.get("value", "") for entry in container.get("env", ())}
         security = {**pod["spec"].get("securityContext", {}), **container.get("securityContext", {})}
         sandbox.user = "app" if security.get("runAsUser") else "root"
-        image = self.images[container["image"]]
+        image = self.images[short_name(container["image"])]
         options = {"user": sandbox.user, "sudo": False, "sshd": False, "environment": environment}
         machine = self.bed.boot(pod["metadata"]["name"], image, **options, **self._gpus(pod, container))
         sandbox.machine = machine

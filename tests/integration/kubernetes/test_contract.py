@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import re
 import threading
 
@@ -22,7 +23,7 @@ class KubernetesHarness(SweepHarness):
         self.kube, self._new_provider, self._environ = kube, new_provider, environ
         self._writes = []
         self._replies_to_lose = self._calls_to_refuse = 0
-        self._page_size = self._cut = None
+        self._page_size = self._cut = self._refusal = None
         self._lock = threading.Lock()
         send = RESTClientObject.request
         monkeypatch.setattr(RESTClientObject, "request", lambda *call, **options: self._relay(send, *call, **options))
@@ -35,7 +36,10 @@ class KubernetesHarness(SweepHarness):
                 return RESTResponse(urllib3.HTTPResponse(b"Too many requests, please try again later.\n", status=429))
         if not is_sent:
             raise Killed
-        if method != "GET":
+        creates_pod = method == "POST" and "/pods?" in url
+        if creates_pod and self._refusal:
+            return RESTResponse(urllib3.HTTPResponse(json.dumps(self._refusal).encode(), status=self._refusal["code"]))
+        if method != "GET" and "dryRun" not in url:
             self._writes.append(f"{method} {url}")
         if self._page_size:
             url = re.sub(r"limit=\d+", f"limit={self._page_size}", url)
@@ -43,7 +47,7 @@ class KubernetesHarness(SweepHarness):
         if is_cut:
             raise Killed
         with self._lock:
-            if method == "POST" and "/pods?" in url and self._replies_to_lose:
+            if creates_pod and "dryRun" not in url and self._replies_to_lose:
                 self._replies_to_lose -= 1
                 raise urllib3.exceptions.ProtocolError("Connection aborted.")
         return reply
@@ -53,6 +57,20 @@ class KubernetesHarness(SweepHarness):
 
     def offer(self):
         return Offer(Place("kubernetes", "test"), cpus=2, memory=2, price=0)
+
+    def next_offer(self):
+        self._environ = environment_of(
+            self.kube.folder, self.kube.context("member"), self.kube.context("member", "next")
+        )
+        return Offer(Place("kubernetes", "next"), cpus=2, memory=2, price=0)
+
+    @contextlib.contextmanager
+    def refusing_creates(self, status, code):
+        self._refusal = {"kind": "Status", "status": "Failure", "reason": code, "message": code, "code": status}
+        try:
+            yield
+        finally:
+            self._refusal = None
 
     def machine_ids(self):
         return [pod["metadata"]["name"] for pod in self.kube.pods()]

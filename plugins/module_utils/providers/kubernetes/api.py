@@ -14,11 +14,11 @@ from urllib.parse import quote, urlencode
 
 from ... import sdk
 from ...cluster.failures import (
-    BadRequestError,
     DeniedError,
     ProviderError,
     QuotaError,
     RateLimitError,
+    UnknownRefusalError,
     UnreachableError,
 )
 from ...version import VERSION
@@ -64,7 +64,7 @@ class ForbiddenError(DeniedError):
     """The server knows who we are, and says no."""
 
 
-class NotFoundError(ProviderError):
+class NotFoundError(UnknownRefusalError):
     pass
 
 
@@ -113,8 +113,9 @@ class Api:
                 return
             query["continue"] = page["metadata"]["continue"]
 
-    def create(self, kind: Kind, namespace: str | None, body: Object) -> Object:
-        return self._json("POST", kind.path(namespace), {"fieldValidation": "Strict"}, body)
+    def create(self, kind: Kind, namespace: str | None, body: Object, dry_run: bool = False) -> Object:
+        query = {"fieldValidation": "Strict", **({"dryRun": "All"} if dry_run else {})}
+        return self._json("POST", kind.path(namespace), query, body)
 
     def patch(self, kind: Kind, namespace: str, name: str, changes: Object) -> Object:
         return self._json("PATCH", kind.path(namespace, name), {"fieldValidation": "Strict"}, changes)
@@ -219,13 +220,13 @@ class Api:
             cure = " Ask for the roles in docs/providers/kubernetes.md, or set config.kubernetes.namespace."
             return ForbiddenError(said + (cure if " cannot " in message or "RBAC" in message else ""), "region")
         if code == 404:
-            return NotFoundError(said, "region")
+            return NotFoundError(said, "region" if message.startswith("namespaces ") else None)
         if code == 409:
             return (ExistsError if reason == "AlreadyExists" else ConflictError)(said, "region")
         if code == 429:
             return RateLimitError(said)
         if code in (400, 422):
-            return BadRequestError(said)
+            return UnknownRefusalError(said)
         return UnreachableError(said, "region")
 
 

@@ -19,6 +19,7 @@ from .usage import Amounts
 GIB = 1024**3
 _CPUS, _CPUS_PER_GPU = 2.0, 4.0
 _GIB_PER_CPU, _GIB_PER_CPU_WITH_GPU = 1.0, 4.0
+_QUEUE = "kueue.x-k8s.io/queue-name"
 _LEAST_GIB = 2.0  # for Ray and the skylet
 
 
@@ -59,7 +60,8 @@ class Node:
 
 
 def gpu_tolerations(resource: str) -> list[Object]:
-    return [{"key": resource, "operator": "Exists", "effect": "NoSchedule"}]
+    on_aks = {"key": "sku", "operator": "Equal", "value": "gpu", "effect": "NoSchedule"}
+    return [{"key": resource, "operator": "Exists", "effect": "NoSchedule"}, on_aks]
 
 
 def _is_conditional(taint: Object) -> bool:
@@ -108,7 +110,7 @@ def _node(node: Object) -> Node:
         is_up=ready and not spec.get("unschedulable") and not any(map(_is_conditional, taints)),
         allocatable=allocatable,
         used=None,
-        gpu=gpu_labels.name_of(*label) if label and resource else None,
+        gpu=resource and (gpu_labels.name_of(*label) if label else gpu_labels.UNNAMED[resource]),
         gpu_resource=resource or gpu_labels.RESOURCES[0],
     )
 
@@ -127,7 +129,8 @@ def offers(place: Place, nodes: list[Node] | None, settings: Settings, wanted: R
     if not large_enough:
         return _largest(place, open_nodes)
     # A pod that waits for room, or pushes others out, does not need it to be free now.
-    takes_its_turn = settings.provision_timeout is not None or "priorityClassName" in pod_spec
+    labels = {**settings.labels, **wanted.labels, **((settings.pod_config.get("metadata") or {}).get("labels") or {})}
+    takes_its_turn = settings.provision_timeout is not None or "priorityClassName" in pod_spec or _QUEUE in labels
     if large_enough[0].used is not None and not takes_its_turn:
         free = [(node, {name: node.free(name) for name in node.allocatable}) for node in large_enough if node.is_up]
         offer = replace(offer, available_nodes=sum(_pods_within(room, offer, node) for node, room in free))

@@ -6,6 +6,7 @@ import math
 import re
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ...cluster.model import HEAD_SLOT, Spec
@@ -20,8 +21,8 @@ from .rendering import render
 from .rights import NAMESPACE_RULES
 from .settings import NO_IDENTITY, OWN_IDENTITY, Settings, is_object_name
 
-CPU_IMAGE = "ubuntu:24.04"
-NVIDIA_IMAGE = "nvidia/cuda:12.8.1-runtime-ubuntu24.04"  # the node lends it the driver
+CPU_IMAGE = "docker.io/library/ubuntu:24.04"  # CRI-O does not guess the registry
+NVIDIA_IMAGE = "docker.io/nvidia/cuda:12.8.1-runtime-ubuntu24.04"  # the node lends it the driver
 _PUBLIC_BALANCER = {"service.beta.kubernetes.io/coreweave-load-balancer-type": "public"}
 _STRIP_PREFIX = {"nginx.ingress.kubernetes.io/use-regex": "true", "nginx.ingress.kubernetes.io/rewrite-target": "/$2"}
 # Seconds that a pod may be unschedulable: usually, while its volumes are being made, and while nodes are being added.
@@ -29,6 +30,21 @@ _PATIENCE, _PATIENCE_WITH_VOLUMES, _PATIENCE_WITH_AUTOSCALER = 5, 120, 900
 _VOLUME_OPTIONS = ("sub_path", "size", "type", "labels", "config")
 _CLAIM_SETTINGS = ("storage_class_name", "access_mode")
 _LABEL_NAME = r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?"
+_NOT_FOR_CONSOLIDATION = {"karpenter.sh/do-not-disrupt": "true"}  # nothing would bring an evicted pod back
+_RESTRICTED = {
+    "securityContext": {"runAsNonRoot": True, "seccompProfile": {"type": "RuntimeDefault"}},
+    "containers": [{"securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}}],
+}
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What a namespace demands of a pod: see `admission`."""
+
+    nvidia_runtime: bool = False
+    restricted: bool = False
+    is_queued: bool = False
+    storage_gib: int | None = None
 
 
 class Manifests:
@@ -50,9 +66,15 @@ class Manifests:
         return in_pod_config or (None if chosen in (OWN_IDENTITY, NO_IDENTITY) else chosen)
 
     @property
-    def patience(self) -> float:
+    def has_own_image(self) -> bool:
+        containers = merge({"containers": [{"name": pods.CONTAINER}]}, self.settings.pod_config.get("spec") or {})
+        return self._image(None) != CPU_IMAGE or "image" in containers["containers"][0]
+
+    def patience(self, fit: Fit) -> float:
         if self.settings.provision_timeout is not None:
             return self.settings.provision_timeout
+        if fit.is_queued:  # the scheduler's clock would count the time in the queue too
+            return -1
         if self.settings.autoscaler:
             return _PATIENCE_WITH_AUTOSCALER
         return _PATIENCE_WITH_VOLUMES if self.spec.volumes else _PATIENCE
@@ -120,7 +142,7 @@ class Manifests:
             prefixes={port: ingress_prefix(self.namespace, self.spec.key, port) for port in ports},
         )
 
-    def pod(self, slot: int, gpu: GpuChoice | None) -> Object:
+    def pod(self, slot: int, gpu: GpuChoice | None, fit: Fit) -> Object:
         expires_at = self.spec.lifetime.expires_at
         needs_token = slot == HEAD_SLOT and self.has_identity
         claims = list(dict.fromkeys(map(self.claim_name, self.spec.volumes)))
@@ -133,6 +155,8 @@ class Manifests:
             "pod",
             name=pods.name_of(self.spec.key, slot),
             owners=None,
+            annotations={**_NOT_FOR_CONSOLIDATION, **self.settings.annotations},
+            runtime_class="nvidia" if fit.nvidia_runtime else None,
             deadline_seconds=expires_at and max(math.ceil(expires_at - time.time()), 1),
             account=self.users_account or (self.spec.key if self.has_identity else None),
             mount_token=needs_token or (None if self.users_account else False),
@@ -141,12 +165,14 @@ class Manifests:
             image=self._image(gpu),
             mounts=mounts,
             claims={f"claim-{index}": name for index, name in enumerate(claims)},
-            **self._sizes(gpu),
+            **self._sizes(gpu, fit),
         )
-        pod = merge(usual, self.settings.pod_config)
+        pod = merge(merge(usual, {"spec": _RESTRICTED} if fit.restricted else {}), self.settings.pod_config)
+        if pod["spec"].get("runtimeClassName") == "":  # the user's way to decline ours
+            pod["spec"] = {key: value for key, value in pod["spec"].items() if key != "runtimeClassName"}
         annotations = {
             pods.CONTEXT_ANNOTATION: self.spec.place.region,
-            pods.PATIENCE_ANNOTATION: str(self.patience),
+            pods.PATIENCE_ANNOTATION: str(self.patience(fit)),
             pods.EXPIRY_ANNOTATION: expires_at and str(expires_at),
             pods.IDENTITY_ANNOTATION: "true" if needs_token and pod["spec"]["automountServiceAccountToken"] else None,
         }
@@ -154,7 +180,7 @@ class Manifests:
         pod = merge(
             pod, {"metadata": {"labels": {**self._own_labels, SLOT_LABEL: str(slot)}, "annotations": annotations}}
         )
-        return {**pod, "spec": _on_nodes_with(gpu.labels, pod["spec"])} if gpu else pod
+        return {**pod, "spec": _on_nodes_with(gpu.labels, pod["spec"])} if gpu and gpu.labels else pod
 
     @property
     def _users_labels(self) -> dict[str, str]:
@@ -181,7 +207,7 @@ class Manifests:
         usual = NVIDIA_IMAGE if gpu and gpu.resource.startswith("nvidia") else CPU_IMAGE
         return (chosen or usual).removeprefix("docker:")
 
-    def _sizes(self, gpu: GpuChoice | None) -> dict[str, dict[str, str]]:
+    def _sizes(self, gpu: GpuChoice | None, fit: Fit) -> dict[str, dict[str, str]]:
         offer = self.spec.offer
 
         def scaled(factor: float) -> dict[str, str]:
@@ -191,8 +217,9 @@ class Manifests:
         # Kubernetes hands out whole GPUs only.
         gpus = {gpu.resource: str(math.ceil(offer.accelerator.count))} if gpu and offer.accelerator else {}
         factor = self.settings.limit_factor
+        storage = {"ephemeral-storage": _bytes(fit.storage_gib)} if fit.storage_gib else {}
         # A request for GPUs follows their limit by itself, also when pod_config changes it.
-        return {"requests": scaled(1), "limits": {**(scaled(factor) if factor else {}), **gpus}}
+        return {"requests": {**scaled(1), **storage}, "limits": {**(scaled(factor) if factor else {}), **gpus}}
 
 
 def ingress_prefix(namespace: str, key: str, port: int) -> str:

@@ -22,8 +22,9 @@ _WILL_NOT_START = {
     "ErrImagePull": "Check image_id, and imagePullSecrets in config.kubernetes.pod_config.",
     "ImagePullBackOff": "Check image_id, and imagePullSecrets in config.kubernetes.pod_config.",
     "ErrImageNeverPull": "Check image_id and imagePullPolicy.",
+    "ImageInspectError": "Give image_id with its registry, such as docker.io/library/ubuntu:24.04.",
     "InvalidImageName": "Check image_id.",
-    "CreateContainerConfigError": "Check config.kubernetes.pod_config.",
+    "CreateContainerConfigError": "Check config.kubernetes.pod_config, where runAsUser sets a user other than root.",
     "CreateContainerError": "Check image_id and config.kubernetes.pod_config.",
     "RunContainerError": "Check image_id and config.kubernetes.pod_config.",
 }
@@ -109,12 +110,14 @@ def _failure(status: Object) -> str | None:
 
 def _unscheduled(pod: Object) -> tuple[State, str | None]:
     status = pod.get("status") or {}
+    if gates := pod["spec"].get("schedulingGates"):
+        return "starting", f"Queued by {', '.join(gate['name'] for gate in gates)}."
     verdict = _condition(status, "PodScheduled")
     if verdict.get("status") != "False":
         return "starting", None
     patience = _number(annotation(pod, PATIENCE_ANNOTATION)) or 0.0
     waited = time.time() - (seconds(verdict.get("lastTransitionTime") or pod["metadata"]["creationTimestamp"]) or 0)
-    # A queue's gate, or room that the scheduler is making by preemption, is no refusal.
+    # Room that the scheduler is making by preemption is no refusal.
     is_refused = verdict.get("reason") == "Unschedulable" and not status.get("nominatedNodeName")
     return "failed" if is_refused and 0 <= patience <= waited else "starting", _said(verdict)
 

@@ -17,15 +17,16 @@ from ...cluster.failures import BadRequestError, NoCapacityError, QuotaError
 from ...cluster.model import HEAD_SLOT, Access, CommandAccess, Health, Leftover, Lifetime, Machine, Spec
 from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
+from ...cluster.rehearsal import Finding, Rehearses, finding
 from ...errors import SkyError, WaitTimeoutError
 from ...parallel import each
 from ...plan.offer import Offer, Place, Stock
 from ...task.model import Resources
 from ...waiting import wait_for
-from . import capacity, exposure, handover, objects, pods, rights, settings
+from . import admission, capacity, exposure, handover, objects, pods, rights, settings
 from .about import ABOUT
 from .api import ACCOUNT, BINDING, CLAIM, INGRESS, POD, ROLE, SERVICE, Api, ExistsError, Object
-from .manifests import Manifests
+from .manifests import Fit, Manifests
 from .own_cluster import OWN_CLUSTER, OwnCluster
 from .sites import Sites
 
@@ -36,7 +37,7 @@ _IMAGE_PULL_SECONDS = 1800.0
 _NO_LIMIT_SECONDS = 7 * 24 * 3600.0
 
 
-class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable):
+class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable, Rehearses):
     about = ABOUT
     poll_seconds = 1.0
     boot_timeout = _IMAGE_PULL_SECONDS
@@ -47,6 +48,7 @@ class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable):
         self._own = OwnCluster.from_settings(context.settings, self._sites)
         self._namespaces: dict[tuple[str, str], str] = {}  # by context and cluster
         self._nodes: dict[str, tuple[float, list[capacity.Node] | None]] = {}
+        self._shapes: dict[tuple[Place, str], tuple[Spec, capacity.GpuChoice | None, Fit]] = {}
 
     def check(self) -> Health:
         healths = each(self._check, self._sites.allowed())
@@ -79,10 +81,19 @@ class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable):
         Manifests(spec, chosen, chosen.namespace or "").check()
         return []
 
+    def rehearse(self, spec: Spec) -> list[Finding]:
+        def try_a_pod() -> str:
+            api, manifests = self._site_of(spec)
+            admission.dry_run(api, manifests, *self._shape(api, manifests))
+            return f"The namespace {manifests.namespace} and its quota admit one such pod. Its image was not pulled."
+
+        return [finding("dry run", try_a_pod)]
+
     def bootstrap(self, spec: Spec, check_mode: bool = False) -> bool:
         api, manifests = self._site_of(spec)
         manifests.check()
         if not check_mode:
+            self._shape(api, manifests)  # a refusal comes before anything exists
             self._sites.remember(api.context, manifests.namespace)
         changed = objects.ensure_identity(api, manifests, check_mode)
         return objects.ensure_claims(api, manifests, check_mode) or changed
@@ -101,12 +112,10 @@ class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable):
     def create(self, spec: Spec, slots: Sequence[int]) -> None:
         api, manifests = self._site_of(spec)
         self._nodes.pop(api.context, None)
-        accelerator = spec.offer.accelerator
-        gpu = (
-            capacity.gpu_choice(accelerator.name, capacity.read_nodes(api), manifests.settings) if accelerator else None
-        )
-        each(lambda slot: _create_pod(api, manifests.namespace, manifests.pod(slot, gpu)), slots, limit=16)
-        self.boot_timeout = _IMAGE_PULL_SECONDS + (_NO_LIMIT_SECONDS if manifests.patience < 0 else manifests.patience)
+        gpu, fit = self._shape(api, manifests)
+        each(lambda slot: _create_pod(api, manifests.namespace, manifests.pod(slot, gpu, fit)), slots, limit=16)
+        patience = manifests.patience(fit)
+        self.boot_timeout = _IMAGE_PULL_SECONDS + (_NO_LIMIT_SECONDS if patience < 0 else patience)
 
     def delete(self, machines: Sequence[Machine]) -> None:
         if self._own and all(machine.key == self._own.key for machine in machines):
@@ -203,6 +212,18 @@ class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable):
             self.machines(spec.key, Place(ABOUT.name, context))
         namespace = self._namespaces.setdefault((context, spec.key), self._sites.namespace(context))
         return self._sites.api(context), Manifests(spec, self._sites.settings(context), namespace)
+
+    def _shape(self, api: Api, manifests: Manifests) -> tuple[capacity.GpuChoice | None, Fit]:
+        """Found once for each attempt."""
+        spec, gpu = manifests.spec, None
+        known = self._shapes.get((spec.place, spec.key))
+        if known and known[0] is spec:
+            return known[1:]
+        if accelerator := spec.offer.accelerator:
+            gpu = capacity.gpu_choice(accelerator.name, capacity.read_nodes(api), manifests.settings)
+        fit = admission.fit_for(api, manifests, gpu)
+        self._shapes[spec.place, spec.key] = spec, gpu, fit
+        return gpu, fit
 
     def _nodes_in_use(self, context: str) -> list[capacity.Node] | None:
         read_at, nodes = self._nodes.get(context, (-math.inf, None))
