@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...cluster.abilities import Stoppable
 from ...cluster.failures import ProviderError
-from ...cluster.model import HEAD_SLOT, Access, CommandAccess, Health, Machine, Spec
+from ...cluster.model import HEAD_SLOT, Access, CommandAccess, Health, Lifetime, Machine, Spec
 from ...cluster.provider import Context, Provider
 from ...plan.offer import Place
 from .boot import boot_script
@@ -71,7 +72,7 @@ def outside_or_inside(provider: type[Provider]) -> Callable[[Context], Provider]
     return lambda context: Inside(context) if _SETTING in context.settings else provider(context)
 
 
-class _OwnContainer(Provider):
+class _OwnContainer(Provider, Stoppable):
     def check(self) -> Health:
         return Health(f"the container {self.context.settings[_SETTING]}")
 
@@ -81,6 +82,9 @@ class _OwnContainer(Provider):
 
     def create(self, spec: Spec, slots: Sequence[int]) -> None:
         raise ProviderError("A container's own key can't make machines.")
+
+    def start(self, machines: Sequence[Machine], lifetime: Lifetime) -> None:
+        raise ProviderError("A container can't start itself.")
 
     def stop(self, machines: Sequence[Machine]) -> None:
         self._end("stop")
