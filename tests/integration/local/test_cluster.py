@@ -92,8 +92,8 @@ def test_a_failed_rank_fails_the_play_with_its_code_and_last_lines(pair):
 
 
 def test_fault_12_other_resources_are_refused_and_nothing_is_deleted(pair):
-    refused = pair.launch(sky_num_nodes=3, sky_down=True, fails=True)
-    assert "the task asks for 3, the cluster has 2" in refused.result["error"]
+    refused = pair.launch(sky_task={"run": "true"}, sky_down=True, fails=True)  # a size that is stated would resize it
+    assert "the task asks for 1, the cluster has 2" in refused.result["error"]
     [cluster] = pair.run("status").result["clusters"]
     assert (cluster["status"], len(cluster["nodes"]), cluster["owner"]) == ("UP", 2, "tester")
 
