@@ -136,6 +136,7 @@ def test_fault_01_a_killed_launch_is_finished_and_the_head_deletes_the_cluster_b
     environment = environment_of(tmp_path, real.context("member"))
     task = {"num_nodes": 2, "resources": {"accelerators": "L4:1", "ports": 80}, "run": "true"}
     variables = {**real.bed.variables, "sky_task": task, "sky_infra": "k8s", "sky_down": True, "sky_detach": True}
+    variables["sky_cluster"] = "train"  # a default name would belong to the first controller's folder
     killed = Controller(tmp_path / "first", environment, variables).start("launch")
     until(real.pods, "a pod")
     os.killpg(killed.pid, signal.SIGKILL)
