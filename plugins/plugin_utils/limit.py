@@ -11,19 +11,23 @@ from .internals import Groups
 _ADD_NODES = ("launch", "start")
 
 
+def given() -> str | None:
+    return internals.named_limit()
+
+
 def admitted(groups: Groups, limit: str | None = None) -> list[str]:
     """The hosts that the limit leaves, by Ansible's own rules. The controller is `localhost` under any name."""
-    return internals.hosts_within(groups, limit or internals.named_limit())
+    return internals.hosts_within(groups, limit or given())
 
 
 def require_controller(groups: Groups, verb: str | None) -> None:
-    if internals.named_limit() and "localhost" not in admitted(groups):
+    if given() and "localhost" not in admitted(groups):
         raise _refusal("localhost, where Skylaunch does its work", groups, verb in _ADD_NODES)
 
 
 def require_nodes(groups: Groups, nodes: Groups) -> None:
     """`nodes` holds the groups of each node, which need not be in the inventory yet."""
-    if not internals.named_limit():
+    if not given():
         return
     foreseen = {group: list(names) for group, names in groups.items()}
     for name, its_groups in nodes.items():
@@ -35,7 +39,7 @@ def require_nodes(groups: Groups, nodes: Groups) -> None:
 
 def _refusal(whom: str, groups: Groups, with_nodes: bool) -> InputError:
     return InputError(
-        f"--limit {shlex.quote(internals.named_limit() or '')} leaves out {whom}. "
+        f"--limit {shlex.quote(given() or '')} leaves out {whom}. "
         f"Use --limit {shlex.quote(_sufficient(groups, with_nodes))}"
     )
 
@@ -43,7 +47,7 @@ def _refusal(whom: str, groups: Groups, with_nodes: bool) -> InputError:
 def _sufficient(groups: Groups, with_nodes: bool) -> str:
     """A limit that keeps the user's choice among their own hosts."""
     ours = {*groups.get("sky_nodes", ()), *internals.LOCALHOST_NAMES}
-    terms = internals.pattern_terms(internals.named_limit())
+    terms = internals.pattern_terms(given())
     if any(term.startswith(("!", "&", "@")) for term in terms):  # these may take away whatever is added
         terms = [name for name in admitted(groups) if name not in ours]
     return ",".join(dict.fromkeys([*terms, "localhost", *(["sky_nodes"] if with_nodes else [])]))
