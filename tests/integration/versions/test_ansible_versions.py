@@ -49,7 +49,7 @@ def test_the_oldest_is_the_one_that_we_promise():
 
 
 def test_a_launch_an_import_and_the_inventory_plugin(controller):
-    variables = {"sky_task": "tasks/braces.yaml", "sky_owner": BRACES_OWNER}
+    variables = {"sky_task": "ml/braces.yaml", "sky_owner": BRACES_OWNER}
     launched = controller.run("launch", **variables)
     assert f"[rank 1] 1 of 2: {BRACES}" in launched.output
     assert launched.result["job"]["exit_codes"] == [0, 0]
@@ -65,9 +65,7 @@ def test_a_launch_an_import_and_the_inventory_plugin(controller):
     )
     assert asked.stdout.splitlines()[-1] == BRACES
 
-    imported = controller.run(
-        controller.folder / "tasks/site.yml", "--skip-tags", "sky_network", sky_owner=BRACES_OWNER
-    )
+    imported = controller.run(controller.folder / "ml/site.yml", "--skip-tags", "sky_network", sky_owner=BRACES_OWNER)
     assert seen(controller) == {
         "job": [2],
         "nodes": [0, 1],

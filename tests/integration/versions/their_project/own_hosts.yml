@@ -14,7 +14,7 @@
   gather_facts: false
   roles: [skylaunch.cluster.ray, skylaunch.cluster.skylet]
   tasks:
-    - name: Write down what this play sees
+    - name: Write down what this play sees  # noqa: jinja[invalid]  the linter takes the results for text
       ansible.builtin.copy:
         content: "{{ seen | to_json }}"
         dest: "{{ playbook_dir }}/seen.json"
