@@ -17,7 +17,7 @@ from ...cluster.model import Leftover, Lifetime, Machine, Spec
 from ...cluster.provider import Context
 from ...cluster.record import Record
 from ...errors import WaitTimeoutError
-from ...plan.offer import Offer, Place
+from ...plan.offer import Offer, Place, Scope
 from ...task.model import Resources
 from ...waiting import wait_for
 from ..common.boot import cloud_config
@@ -36,7 +36,8 @@ _PLAIN_IMAGE = re.compile(r"(ubuntu|debian|fedora|centos|rockylinux|almalinux)-[
 class _TeamQuotaError(QuotaError):
     """The limits on droplets and GPUs count all regions together."""
 
-    default_scope = "provider"
+    def __init__(self, message: str, scope: Scope | None = None) -> None:
+        super().__init__(message, scope or "provider")
 
 
 # All of these are a 422 with one id, so only the wording tells them apart.
