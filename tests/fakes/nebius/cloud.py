@@ -18,7 +18,7 @@ PREFIXES = {"SecurityGroup": "vpcsecuritygroup", "SecurityRule": "vpcsecurityrul
 
 def project(id, region, year):
     metadata = {"id": id, "parent_id": TENANT, "created_at": f"{year}-01-01T00:00:00Z"}
-    return {"metadata": metadata, "status": {"region": region}}
+    return {"metadata": metadata, "spec": {"region": region}}
 
 
 class FakeNebius(FakeCloud):

@@ -82,7 +82,9 @@ class GrpcFront(grpc.GenericRpcHandler):
 
     def _exchange(self, path, raw, headers):
         service, name = path.strip("/").split("/")
-        (method,) = [each for each in registry().service_descriptor(service).methods if each.name == name]
+        described = registry().service_descriptor(service)
+        assert "deprecat" not in described.GetOptions().to_json().lower(), f"Nebius is retiring {service}"
+        (method,) = [each for each in described.methods if each.name == name]
         message = registry().message_class(method.input_type.full_name).FromString(raw)
         body = json.loads(message.to_json(preserving_proto_field_name=True))
         check_ids(method.input_type, body)

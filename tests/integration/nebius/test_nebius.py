@@ -3,7 +3,11 @@ import time
 from dataclasses import replace
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures import QuotaError, UnreachableError
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures import (
+    QuotaError,
+    UnknownRefusalError,
+    UnreachableError,
+)
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.model import Lifetime
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcile import ensure_present
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import end_from_inside, ensure_stopped
@@ -137,6 +141,16 @@ class TestNebius(Journey, ApiContract):
         (tmp_path / ".nebius/credentials.json").write_text('{"subject-credentials": {"private-key": "hush"}}')
         (problem,) = check().problems
         assert "credentials.json" in problem and "hush" not in problem
+
+    def test_the_fake_refuses_a_service_that_is_being_retired(self, harness):
+        with pytest.raises(AssertionError, match="retiring"):
+            harness.front._exchange("/nebius.iam.v1.ProjectService/List", b"", {})
+
+    def test_a_failed_precondition_of_a_create_rules_out_only_the_offer(self, harness):
+        harness.fail("create", refusal("FAILED_PRECONDITION", "something new"))
+        with pytest.raises(UnknownRefusalError, match="something new"):
+            launched(harness)
+        assert not harness.everything()
 
     def test_bad_settings_name_their_key(self, harness):
         for key, value in [

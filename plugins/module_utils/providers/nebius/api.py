@@ -30,13 +30,13 @@ from .about import ABOUT, KEY_FILE, PROFILES_FILE, TOKEN
 Resource = dict[str, Any]
 NOT_FOUND, ALREADY_EXISTS = 5, 6  # gRPC's status codes
 _PACKAGES = {
-    "Instance": "compute",
-    "GpuCluster": "compute",
-    "Subnet": "vpc",
-    "SecurityGroup": "vpc",
-    "SecurityRule": "vpc",
-    "Project": "iam",
-    "Profile": "iam",
+    "Instance": "compute.v1",
+    "GpuCluster": "compute.v1",
+    "Subnet": "vpc.v1",
+    "SecurityGroup": "vpc.v1",
+    "SecurityRule": "vpc.v1",
+    "Project": "iam.v2",
+    "Profile": "iam.v1",
 }
 # First by the detail of a ServiceError, then by the status code.
 _KINDS: dict[str, type[ProviderError]] = {
@@ -153,7 +153,7 @@ class Api:
         ignore: Collection[int] = (),
         headers: Mapping[str, str] | None = None,
     ) -> Any:
-        package = _module(f"api.nebius.{_PACKAGES[kind]}.v1")
+        package = _module(f"api.nebius.{_PACKAGES[kind]}")
         send = getattr(getattr(package, f"{kind}ServiceClient")(self.channel), method)
         body = getattr(package, message).from_json(json.dumps(request))
         # Every try carries the same key, so that a lost reply repeats nothing.

@@ -25,7 +25,7 @@ def by_region(api: Api, settings: Settings) -> dict[str, str]:
     projects = list(api.items("Project", tenant)) if tenant else _own_projects(api)
     # The oldest of a region wins, so that a new project never hides a cluster.
     projects.sort(key=lambda each: (each["metadata"].get("created_at", ""), each["metadata"]["id"]), reverse=True)
-    found = {each.get("status", {}).get("region"): each["metadata"]["id"] for each in projects}
+    found = {each.get("spec", {}).get("region"): each["metadata"]["id"] for each in projects}
     return {region: project for region, project in (found | named).items() if region}
 
 

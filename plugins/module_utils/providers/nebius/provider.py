@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from ...cluster.abilities import Labelled, OpensPorts, Resizable, Stoppable
-from ...cluster.failures import BusyError, DeniedError, ProviderError
+from ...cluster.failures import BusyError, DeniedError, ProviderError, UnknownRefusalError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider
 from ...cluster.record import CLUSTER_LABEL, Record
@@ -103,13 +103,16 @@ class Nebius(Provider, Stoppable, OpensPorts, Labelled, Resizable):
         group = self._group(network, spec.key)
         gpu_cluster = network.find(GPU_CLUSTER, spec.key) if instances.fabric(spec, self._settings) else None
         begun = []
-        for slot in slots:
-            name = str(MachineName(spec.key, slot))
-            body = instances.describe(spec, self._settings, name, subnet, group, gpu_cluster)
-            begun.append(self.api.create(_INSTANCE, network.project, name, instances.labels(spec, slot), body))
-        # Only the operation tells that no host was found: the instance just stays stopped.
-        for operation in begun:
-            self.api.finish(operation, "create an instance")
+        try:
+            for slot in slots:
+                name = str(MachineName(spec.key, slot))
+                body = instances.describe(spec, self._settings, name, subnet, group, gpu_cluster)
+                begun.append(self.api.create(_INSTANCE, network.project, name, instances.labels(spec, slot), body))
+            # Only the operation tells that no host was found: the instance just stays stopped.
+            for operation in begun:
+                self.api.finish(operation, "create an instance")
+        except BusyError as error:  # a failed precondition, which here does not say which
+            raise UnknownRefusalError(str(error)) from error
 
     def start(self, machines: Sequence[Machine], lifetime: Lifetime) -> None:
         self.change_lifetime(machines, lifetime)
