@@ -55,7 +55,10 @@ class Harness(ABC):
 
 
 class ApiHarness(Harness):
-    """For a provider behind an API, whose fake can count calls and inject faults."""
+    """For a provider behind an API, whose fake can count calls and inject faults.
+
+    For the kill sweep it is a `SweepHarness`, or has `another_account` and `cut_after_writes`, as `FakeCloud` does.
+    """
 
     @abstractmethod
     def write_calls(self):

@@ -183,7 +183,38 @@ class Contract:
         take_down(harness, specs[0])
 
 
-class ApiContract(Contract):
+def is_cut_off_and_recovers(harness, cut, then):
+    """False once the launch ends before the cut."""
+    spec, provider = harness.spec(), harness.provider()
+    try:
+        with cut:
+            ensure_present(provider, spec)
+    except Killed:
+        if then == "launch":
+            ensure_present(harness.provider(), harness.spec())
+            assert_exactly_one_cluster(harness, spec)
+        was_cut = True
+    else:
+        was_cut = False
+    take_down(harness, spec)
+    return was_cut
+
+
+class WriteSweep:
+    """Cuts a first launch off after each call that writes, which gives every state that a killed one can leave."""
+
+    @pytest.mark.parametrize("then", ["launch", "down"])
+    def test_fault_01_a_launch_cut_off_anywhere_leaks_nothing(self, harness, then, record_property):
+        for writes in itertools.count(1):
+            with harness.another_account() as account:
+                if not is_cut_off_and_recovers(account, account.cut_after_writes(writes), then):
+                    assert writes > account.spec().record.num_nodes
+                    break
+        record_property("cut_points", writes - 1)
+        print(f"{writes - 1} cut points")
+
+
+class ApiContract(Contract, WriteSweep):
     def test_a_second_launch_writes_nothing(self, harness):
         spec = harness.spec()
         ensure_present(harness.provider(), spec)
@@ -268,8 +299,8 @@ class ApiContract(Contract):
         take_down(harness, *specs)
 
 
-class KillSweep:
-    """Cuts a launch off around each of its API calls. The harness must be a `SweepHarness`.
+class KillSweep(WriteSweep):
+    """The dearer sweep, which takes the other's place: before and after every call. It needs a `SweepHarness`.
 
     Override `empty_account` where `down` leaves shared things (a network, a role) that a first launch would create.
     """
@@ -282,20 +313,8 @@ class KillSweep:
     def test_fault_01_a_launch_cut_off_anywhere_leaks_nothing(self, harness, after, then, record_property):
         for call in itertools.count():
             self.empty_account(harness)
-            spec = harness.spec()
-            provider = harness.provider()
-            try:
-                with harness.cut(call, after):
-                    ensure_present(provider, spec)
-            except Killed:
-                pass
-            else:
+            if not is_cut_off_and_recovers(harness, harness.cut(call, after), then):
                 break
-            if then == "launch":
-                ensure_present(harness.provider(), harness.spec())
-                assert_exactly_one_cluster(harness, spec)
-            take_down(harness, spec)
-        take_down(harness, spec)
         assert call > 2
         record_property("cut_points", call)
         print(f"{call} cut points")

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import tempfile
+import threading
 import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -188,6 +189,26 @@ class FakeCloud(FakeApi, SweepHarness):
             yield
         finally:
             self.faults.remove(fault)
+
+    def another_account(self):
+        return type(self)()
+
+    @contextlib.contextmanager
+    def cut_after_writes(self, count):
+        """Calls are sent one at a time here, so that those of different threads have an order."""
+        turn = threading.RLock()
+
+        def attempt(caller, send):
+            with turn:
+                try:
+                    if len(self.write_calls()) < count:
+                        return send()
+                finally:
+                    if len(self.write_calls()) >= count:
+                        raise Killed
+
+        with mock.patch.object(Caller, "attempt", attempt):
+            yield
 
     @contextlib.contextmanager
     def cut(self, call, after):

@@ -6,7 +6,7 @@ from tests.fakes.gcp.cloud import SHARED, FakeGcp
 
 @pytest.mark.parametrize("kind", ["vm", "mig", "tpu"])
 class TestContract(ApiContract):
-    pass
+    test_fault_01_a_launch_cut_off_anywhere_leaks_nothing = None  # TestKillSweep has it
 
 
 @pytest.mark.parametrize("kind", ["vm", "mig", "tpu"])
