@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import traceback
+from collections.abc import Iterator
+from pathlib import PurePath
 from typing import ClassVar
 
 from ..errors import SkyError
@@ -73,7 +77,26 @@ class UnknownRefusalError(BadRequestError):
     default_scope = "offer"
 
 
+class UnreadableReplyError(UnknownRefusalError):
+    """A reply was not in the form that we know, so its call may have taken effect."""
+
+
 class BusyError(ProviderError):
     """A resource can't be deleted yet, because a machine (perhaps one that listings still hide) uses it."""
 
     outcome = "busy"
+
+
+@contextlib.contextmanager
+def unreadable_as_refusal(title: str) -> Iterator[None]:
+    """So that a reply which lacks a field is rolled back and failed over like any other unknown error."""
+    try:
+        yield
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        # Only a missing key is quoted: the words of the others may hold a secret.
+        what = repr(error) if isinstance(error, KeyError) else type(error).__name__
+        where = f"{PurePath(frame.filename).name}, line {frame.lineno}"
+        raise UnreadableReplyError(
+            f"Skylaunch could not work with what {title} answered ({what} in {where}). Please report this."
+        ) from error

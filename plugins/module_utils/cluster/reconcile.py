@@ -8,7 +8,14 @@ from dataclasses import dataclass
 
 from ..errors import InputError, SkyError, WaitTimeoutError
 from .abilities import stoppable
-from .failures import BadHostError, NoCapacityError, ProviderError, UnreachableError
+from .failures import (
+    BadHostError,
+    NoCapacityError,
+    ProviderError,
+    UnreachableError,
+    UnreadableReplyError,
+    unreadable_as_refusal,
+)
 from .fleet import Fleet, describe, in_rank_order
 from .model import Machine, Spec, State
 from .provider import Provider
@@ -166,10 +173,11 @@ def _await_running(fleet: Fleet, wanted: list[int], enough: _States) -> None:
 def _create(fleet: Fleet, spec: Spec, slots: list[int], kept: set[str], enough: _States) -> None:
     may_bill = False
     try:
-        fleet.provider.bootstrap(spec)
-        may_bill = True
-        fleet.provider.create(spec, slots)
-        _await_new(fleet, spec, enough)
+        with unreadable_as_refusal(fleet.provider.about.title):
+            fleet.provider.bootstrap(spec)
+            may_bill = True
+            fleet.provider.create(spec, slots)
+            _await_new(fleet, spec, enough)
     except SkyError as cause:
         try:
             _roll_back(fleet, spec, kept, cause)
@@ -198,7 +206,7 @@ def _roll_back(fleet: Fleet, spec: Spec, kept: set[str], cause: SkyError) -> Non
         ensure_absent(fleet.provider, fleet.key, fleet.near)
         return
     fleet.provider.cancel_requests(fleet.key, fleet.near)
-    if isinstance(cause, UnreachableError):  # the call may have worked, and listings may be late
+    if isinstance(cause, UnreachableError | UnreadableReplyError):  # the call may have worked, and listings may be late
         time.sleep(fleet.provider.listing_lag)
     if made := [machine for machine in fleet.look() if is_ours(machine)]:
         fleet.delete(made)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..cluster.failures import unreadable_as_refusal
 from ..cluster.model import Spec
 from ..cluster.provider import Provider
 from ..cluster.teardown import ensure_absent
@@ -47,7 +48,8 @@ def remove_network(env: Environment, request: Request) -> bool:
 
 def _make_or_undo(provider: Provider, spec: Spec) -> bool:
     try:
-        return provider.bootstrap(spec)
+        with unreadable_as_refusal(provider.about.title):
+            return provider.bootstrap(spec)
     except SkyError:
         _undo(provider, spec)
         raise
