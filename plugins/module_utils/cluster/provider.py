@@ -102,6 +102,10 @@ class Provider(ABC):
         """Raise `InputError` for what can be refused without a call. Returns warnings."""
         return []
 
+    def capabilities_of(self, subject: Machine | Spec) -> Capabilities:
+        """Those in `about`, with `stopped_still_bills` as it is for this kind of machine. Never raises."""
+        return self.about.capabilities
+
     def can_stop(self, spec: Spec) -> bool:
         """Whether machines made from `spec` will be able to stop and start again."""
         return self.about.capabilities.stop

@@ -29,7 +29,7 @@ def set_autostop(env: Environment, request: Request, cluster: Cluster) -> bool:
 
 def _set_idle_rule(env: Environment, request: Request, nodes: list[Node]) -> bool:
     head = nodes[0]
-    capabilities = head.provider.about.capabilities
+    capabilities = head.provider.capabilities_of(head.machine)
     stored = head.agent.call("nodes.idle_rule")
     standing = Autostop(**stored) if stored else rules.OFF
     rule = standing
@@ -55,6 +55,8 @@ def _set_idle_rule(env: Environment, request: Request, nodes: list[Node]) -> boo
             raise InputError(
                 f"This cluster can't stop: {reason.rstrip('.')}. Add -e sky_down=true to have it deleted when idle."
             )
+        if not rule.down and capabilities.stopped_still_bills:
+            env.warn("These machines bill in full while stopped. Add -e sky_down=true to have them deleted when idle.")
     env.say(f"Idle rule: {rules.idle_rule_in_words(rule, capabilities)}")
     env.note(Part("cluster.autostop", vars(rule)))
     rearmed = ("down" in request.values or rule.down != standing.down) and _rearm_watchdogs(env, nodes, standing, rule)
@@ -85,7 +87,7 @@ def _rearm_watchdogs(env: Environment, nodes: list[Node], standing: Autostop, ru
 def can_keep_disks(head: Node) -> bool:
     """Whether the watchdog and the lifetime may stop the machines. If not, they always delete them."""
     can_stop = head.provider.why_not_stop(head.machine) is None
-    return head.runs_boot_script and can_stop and not head.provider.about.capabilities.stopped_still_bills
+    return head.runs_boot_script and can_stop and not head.provider.capabilities_of(head.machine).stopped_still_bills
 
 
 def tell_provider(head: Node, machines: Sequence[Machine], delete: bool, old_rule: Autostop | None, warn: Say) -> bool:
@@ -116,7 +118,7 @@ def _move_deadline(env: Environment, request: Request, nodes: list[Node]) -> boo
     start = head.started_at or head.created_at or time.time()
     rule = nodes[0].agent.call("nodes.idle_rule") or {}
     delete = request.get("down", rule.get("down", False)) or provider.why_not_stop(head) is not None
-    lifetime = rules.lifetime(hours, start, provider.about.capabilities, delete)
+    lifetime = rules.lifetime(hours, start, provider.capabilities_of(head), delete)
     if lifetime.expires_at is not None and lifetime.expires_at < time.time():
         raise InputError(
             f"sky_max_hours counts from the cluster's start, and {hours:g} h have passed. Give more, or run down."

@@ -40,7 +40,7 @@ def stop(env: Environment, request: Request, workers_only: bool = False) -> Clus
             if workers_only
             else f"Nothing was stopped: {what} is not running."
         )
-    if provider.about.capabilities.stopped_still_bills:
+    if any(provider.capabilities_of(machine).stopped_still_bills for machine in cluster.machines):
         env.warn(f"{provider.about.title} bills a stopped machine in full. Only down ends the bill.")
     return replace(cluster, changed=changed)
 

@@ -100,7 +100,7 @@ def _what_bills(env: Environment, request: Request, cluster: Cluster) -> str:
         return "has lost its machines, whose disks may still be billed. Run launch again, or down."
     what = (
         "is billed in full all the same"
-        if provider.about.capabilities.stopped_still_bills
+        if any(provider.capabilities_of(machine).stopped_still_bills for machine in machines)
         else "only its disks are billed"
     )
     return f"is stopped, and {what}. Run start, or down."

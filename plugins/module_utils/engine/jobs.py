@@ -85,7 +85,7 @@ def submit(env: Environment, request: Request, head: Node, spec: dict[str, Any],
 def _call_off_down(head: Node) -> str:
     """The idle rule of `sky_down` would delete the only whole log. The usual rule still ends the bill."""
     can_stop = head.provider.why_not_stop(head.machine) is None
-    rule = rules.idle_rule(None, None, head.provider.about.capabilities, can_stop)
+    rule = rules.idle_rule(None, None, head.provider.capabilities_of(head.machine), can_stop)
     try:
         head.runtime_agent.call("nodes.set_idle_rule", **vars(rule))
     except SkyError as error:

@@ -74,6 +74,7 @@ def status(env: Environment, request: Request) -> list[dict[str, Any]]:
     if request.names_a_cluster:
         found = locate.find(env, request)
         clusters = [describe_cluster(found.machines, found.id)] if found.machines else []
+        heads = list(found.machines[:1])
         none = (
             ""
             if clusters
@@ -83,6 +84,7 @@ def status(env: Environment, request: Request) -> list[dict[str, Any]]:
         listed, answers = _survey(env)
         besides, unreachable = _remembered_besides(env, request, answers)
         clusters, answered = [describe_cluster(machines) for machines in listed + besides], answers.by_provider
+        heads = [machines[0] for machines in listed + besides]
         none = f"No clusters. Asked: {', '.join(answered)}."
         if unreachable:
             env.note(Part("unreachable", unreachable))
@@ -96,16 +98,17 @@ def status(env: Environment, request: Request) -> list[dict[str, Any]]:
                 env.note(Part("cluster.status", "INIT"))
     env.note(Part("clusters", clusters))
     header = ("NAME", "OWNER", "STATUS", "PLACE", "RESOURCES", "AGE", "HOURLY", "COST SO FAR", "TIME LEFT")
-    env.say(render(header, map(_status_row, clusters)) if clusters else none)
+    rows = [_status_row(env, cluster, head) for cluster, head in zip(clusters, heads, strict=True)]
+    env.say(render(header, rows) if clusters else none)
     return clusters
 
 
-def _status_row(cluster: dict[str, Any]) -> tuple[object, ...]:
+def _status_row(env: Environment, cluster: dict[str, Any], head: Machine) -> tuple[object, ...]:
     accelerators = [f"{name}:{count:g}" for name, count in (cluster["accelerators"] or {}).items()]
     kind = filter(None, [cluster["instance_type"] or "node", *accelerators, cluster["use_spot"] and "spot"])
     resources = f"{len(cluster['nodes'])}x {' '.join(kind)}"
-    able = registry.about(cluster["infra"].partition("/")[0]).capabilities
-    only_disks = cluster["status"] == "STOPPED" and able.rented and not able.stopped_still_bills
+    able = env.provider(head.place.provider).capabilities_of(head) if cluster["status"] == "STOPPED" else None
+    only_disks = able and able.rented and not able.stopped_still_bills
     money = ("disks" if only_disks else dollars(cluster["hourly_cost"]), dollars(cluster["cost_so_far"]))
     who = (cluster["name"], cluster["owner"], cluster["status"], cluster["infra"])
     return (*who, resources, span(cluster["age_seconds"]), *money, span(cluster["seconds_left"]))

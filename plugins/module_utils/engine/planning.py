@@ -115,7 +115,9 @@ def spec_for(env: Environment, request: Request, plan: Plan, choice: Choice) -> 
         public_key=env.login_key.public if not (capabilities.own_machines or env.check_mode) else "",
         manages_clusters=plan.manages_clusters,
     )
-    delete = bool(wanted_rule and wanted_rule.down) or not env.provider(offer.place.provider).can_stop(spec)
+    provider = env.provider(offer.place.provider)
+    delete = bool(wanted_rule and wanted_rule.down) or not provider.can_stop(spec)
+    capabilities = provider.capabilities_of(spec)
     hours = rules.max_hours(request, record.max_hours)
     return replace(spec, lifetime=rules.lifetime(hours, now, capabilities, delete, rules.watchdog_seconds(request)))
 
@@ -228,7 +230,7 @@ def _foreseen_rules(env: Environment, request: Request, made: Plan) -> list[str]
             env.warn(warning)
     except MissingSdkError as error:
         env.warn(str(error))
-    able, lifetime = provider.about.capabilities, spec.lifetime
+    able, lifetime = provider.capabilities_of(spec), spec.lifetime
     rule = rules.idle_rule(rules.wanted_idle_rule(request, choice.resources), None, able, provider.can_stop(spec))
     hours, ends_itself = rules.max_hours(request, spec.record.max_hours), provider.can_end_itself(spec)
     return rules.in_words(rule, hours, lifetime.delete, able, ends_itself, lifetime.watchdog_seconds)

@@ -101,15 +101,17 @@ class _Preparation:
         self._set_rules()
 
     def _set_rules(self) -> None:
-        env, request, head, capabilities = self.env, self.request, self.head, self.about.capabilities
+        env, request, head = self.env, self.request, self.head
+        capabilities = head.provider.capabilities_of(head.machine)
         wanted = rules.wanted_idle_rule(request, self.cluster.choice.resources) if self.cluster.choice else None
         stored = (self.agreed["idle_rule"], self.agreed["lasting_idle_rule"])
         standing, inherited = (Autostop(**fields) if fields else None for fields in stored)
         can_stop = head.provider.why_not_stop(head.machine) is None
         rule = rules.idle_rule(wanted, inherited, capabilities, can_stop)
         if wanted and wanted.idle_minutes >= 0 and rule != wanted:
+            why = "bills in full while it is stopped" if can_stop and capabilities.rented else "can't stop"
             env.warn(
-                f"This cluster can't stop, so its idle rule is: {rules.idle_rule_in_words(rule, capabilities)} "
+                f"This cluster {why}, so its idle rule is: {rules.idle_rule_in_words(rule, capabilities)} "
                 "For a sooner end, add down: true to autostop, or use sky_down."
             )
         ends_itself = self.end_settings is not None

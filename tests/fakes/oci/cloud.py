@@ -25,6 +25,20 @@ TENANCY, USER, FINGERPRINT = "ocid1.tenancy.oc1..ours", "ocid1.user.oc1..ada", "
 DOMAINS = {"us-ashburn-1": "Uocm:US-ASHBURN-AD-1", "us-phoenix-1": "Uocm:PHX-AD-1"}
 HOME = "us-ashburn-1"
 IMAGES = [{"id": "ocid1.image.oc1..copy", "compartmentId": TENANCY}, {"id": "ocid1.image.oc1..ubuntu"}]
+# Whether each bills while stopped, from Oracle's page "Resource Billing for Stopped Instances".
+SHAPES = {
+    "VM.Standard.E4.Flex": False,
+    "VM.Standard.A1.Flex": False,
+    "BM.Standard3.64": False,
+    "VM.GPU.A10.1": False,
+    "VM.Optimized3.Flex": False,
+    "BM.GPU.A10.4": True,
+    "VM.GPU3.1": True,
+    "BM.GPU.H100.8": True,
+    "VM.DenseIO.E4.Flex": True,
+    "BM.HPC2.36": True,
+    "BM.Optimized3.36": True,
+}
 PEM = serialization.Encoding.PEM
 
 
@@ -84,6 +98,7 @@ class FakeOci(FakeCloud):
         fields["key_file"] = self.config.with_name("key.pem")
         self.config.write_text("[DEFAULT]\n" + "".join(f"{name}={value}\n" for name, value in fields.items()))
         self._next_page = None
+        self.shapes = dict(SHAPES)
         self.is_administrator = True
         self.tags_have_spread = True
         self.iam = {kind: {} for kind in ("namespaces", "tags", "groups", "policies")}
@@ -181,6 +196,7 @@ class FakeOci(FakeCloud):
 
     def describe(self, machine):
         kept = {"compartmentId", "availabilityDomain", "freeformTags", "definedTags", "preemptibleInstanceConfig"}
+        kept |= {"shape"}
         kept &= set(machine.data)
         state = "RUNNING" if machine.running else "STOPPED"
         own = {"id": machine.id, "displayName": machine.name, "lifecycleState": state, "timeCreated": machine.created}
@@ -285,6 +301,11 @@ class FakeOci(FakeCloud):
     def list_images(self, request, region):
         assert "$" not in request.query["shape"]
         return IMAGES
+
+    @operation("GET", "/shapes")
+    def list_shapes(self, request, region):
+        listed = [{"shape": shape, "isBilledForStoppedInstance": bills} for shape, bills in self.shapes.items()]
+        return self.paged(request, listed)
 
     @operation("GET", "/vcns")
     def list_vcns(self, request, region):

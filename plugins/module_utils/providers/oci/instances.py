@@ -144,6 +144,7 @@ def as_machine(instance: Json, region: str, address: Address | None, asked_zone:
         created_at=epoch(instance["timeCreated"]),
         expires_at=own_identity.number_in(tags, own_identity.EXPIRES),
         details={
+            "shape": instance.get("shape", ""),
             "preemptible": "yes" if instance.get("preemptibleInstanceConfig") else "",
             "has_identity": "yes" if identity.is_member(instance) else "",
         },

@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, TypeVar
 
 from ... import parallel
 from ...cluster.abilities import OpensPorts, Resizable, Stoppable
-from ...cluster.failures import BadRequestError
+from ...cluster.drivers import KnowsDrivers
+from ...cluster.failures import BadRequestError, QuotaError, UnknownRefusalError
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider
 from ...cluster.record import SLOT_LABEL, Record
 from ...errors import InputError, SkyError
-from ...plan.offer import Offer, Place
+from ...plan.offer import Capabilities, Offer, Place
+from ...task.model import Resources
 from ..common import own_identity
-from ..common.calls import SoldOutError
 from ..common.creation import create_each
 from ..common.keyed import epoch
 from ..common.options import Options
-from . import instances
+from . import instances, shapes
 from .about import ABOUT
 from .api import Api, HiddenError, Json
 from .identity import NOT_ALLOWED, Identities
@@ -29,9 +31,10 @@ from .network import Network, WouldChangeError, key_of
 T = TypeVar("T")
 
 _AT_ONCE = 8
+_NO_DRIVER = "Oracle's Ubuntu has no GPU driver. Install one in setup, or set resources.image_id."
 
 
-class Oci(Provider, Stoppable, OpensPorts, Resizable):
+class Oci(Provider, Stoppable, OpensPorts, Resizable, KnowsDrivers):
     about = ABOUT
     listing_lag = 5.0
 
@@ -40,6 +43,7 @@ class Oci(Provider, Stoppable, OpensPorts, Resizable):
         self.options = Options("config.oci", context.settings)
         self.api = Api(context, self.options)
         self.caller = self.api.caller
+        self._shapes = shapes.Shapes(self.api)
         self._prepared: dict[tuple[str, Place], tuple[Json, str, bool, bool]] = {}
         self._addresses: dict[str, Address] = {}  # an instance keeps its own for life
 
@@ -56,6 +60,10 @@ class Oci(Provider, Stoppable, OpensPorts, Resizable):
             return list(offers)
         return [offer for offer in offers if offer.place.region in self.api.regions]
 
+    def family_of(self, offer: Offer) -> str | None:
+        """Each availability domain has its own limit for a series."""
+        return f"{shapes.series_of(shapes.name_in(offer.instance_type))} in {offer.place.zone}"
+
     def validate(self, spec: Spec) -> list[str]:
         resources, warnings = spec.resources, []
         if not re.fullmatch(r"[a-z0-9-]+", spec.place.region or ""):
@@ -68,10 +76,21 @@ class Oci(Provider, Stoppable, OpensPorts, Resizable):
             if image := resources.image_in(spec.place.region):
                 warnings.append(f"resources.image_id: {image} is one of SkyPilot's own images. Ubuntu is used instead.")
             if spec.offer.accelerator:
-                warnings.append("Oracle's Ubuntu has no GPU driver. Install one in setup, or set resources.image_id.")
+                warnings.append(_NO_DRIVER)
         if resources.labels:
             warnings.append("resources.labels is ignored: the cluster's own tags use up OCI's ten.")
         return warnings
+
+    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
+        image = resources.image_in(offer.place.region)
+        return None if image and not image.startswith("skypilot:") else _NO_DRIVER
+
+    def capabilities_of(self, subject: Machine | Spec) -> Capabilities:
+        shape = shapes.name_in(
+            subject.offer.instance_type if isinstance(subject, Spec) else subject.details.get("shape")
+        )
+        bills = self._shapes.bills_while_stopped(subject.place.region, shape)
+        return replace(ABOUT.capabilities, stopped_still_bills=bills)
 
     def can_stop(self, spec: Spec) -> bool:
         return not spec.offer.use_spot
@@ -131,7 +150,10 @@ class Oci(Provider, Stoppable, OpensPorts, Resizable):
                     self._say_no_identity(error)
                     launch(slot, with_identity=False)
             except HiddenError as error:
-                raise SoldOutError(f"{error} The shape may not be offered in {spec.place}.") from error
+                doubt = f"The shape may not be offered in {spec.place}, or the image or a permission may be missing."
+                raise UnknownRefusalError(f"{error} {doubt}") from error
+            except QuotaError as error:
+                raise QuotaError(str(error), "family" if shapes.names_a_series_limit(str(error)) else None) from error
 
         create_each(self, spec, slots, make, contested)
 
@@ -156,7 +178,8 @@ class Oci(Provider, Stoppable, OpensPorts, Resizable):
     def change_lifetime(self, machines: Sequence[Machine], lifetime: Lifetime) -> bool:
         def retag(machine: Machine) -> bool:
             before = self._call(machine, "read", "GET")["freeformTags"]
-            after = {**before, **own_identity.lifetime_labels(lifetime, not self.why_not_stop(machine))}
+            may_stop = not (self.why_not_stop(machine) or self.capabilities_of(machine).stopped_still_bills)
+            after = {**before, **own_identity.lifetime_labels(lifetime, may_stop)}
             if after != before:
                 self._call(machine, "set the lifetime of", "PUT", body={"freeformTags": after})
             return after != before
