@@ -10,7 +10,7 @@ from typing import Literal
 from ..task.model import Accelerator
 
 # How much a failure proves to be unusable.
-Scope = Literal["offer", "zone", "region", "provider"]
+Scope = Literal["offer", "host", "zone", "family", "region", "provider"]
 
 
 @dataclass(frozen=True)
