@@ -32,49 +32,49 @@ class BadHostError(NoCapacityError):
     """One host of a market, which `Offer.details["host"]` names, can't run the machine. Its neighbours may."""
 
     outcome = "bad host"
-    default_scope = "host"
+    default_scope: ClassVar[Scope] = "host"
 
 
 class QuotaError(ProviderError):
     """Give the scope "family" for a quota on one `Provider.family_of` in a region, "provider" for a global one."""
 
     outcome = "quota"
-    default_scope = "region"
+    default_scope: ClassVar[Scope] = "region"
 
 
 class DeniedError(ProviderError):
     """Missing or bad credentials, a disabled API, or a missing permission."""
 
     outcome = "permission"
-    default_scope = "provider"
+    default_scope: ClassVar[Scope] = "provider"
 
 
 class RateLimitError(ProviderError):
     """Still limited after the retries."""
 
     outcome = "rate limit"
-    default_scope = "region"
+    default_scope: ClassVar[Scope] = "region"
 
 
 class UnreachableError(ProviderError):
     """No answer, or only 5xx replies, after the retries. Never proof that something is absent."""
 
     outcome = "unreachable"
-    default_scope = "provider"
+    default_scope: ClassVar[Scope] = "provider"
 
 
 class BadRequestError(ProviderError):
     """Known to fail anywhere on this provider, until the user changes something. The message says what."""
 
     outcome = "bad request"
-    default_scope = "provider"
+    default_scope: ClassVar[Scope] = "provider"
 
 
 class UnknownRefusalError(BadRequestError):
     """A refusal whose meaning we do not know, so it proves nothing about any other offer."""
 
     outcome = "refused"
-    default_scope = "offer"
+    default_scope: ClassVar[Scope] = "offer"
 
 
 class UnreadableReplyError(UnknownRefusalError):

@@ -26,9 +26,9 @@ def oci():
 def caller(oci, folder, shape, check_mode=False):
     (row,) = oci.price_rows()
     price_lists.write_rows(folder / "prices", "oci", [{**row, "InstanceType": shape, "Price": 80}])
-    given = {"cluster": "train", "infra": "oci", "instance_type": shape, "catalog_dir": folder / "prices"}
+    given = {"cluster": "train", "infra": "oci", "catalog_dir": folder / "prices"}
     environ = {"HOME": str(folder), "SKYLAUNCH_HOME": str(folder / "home"), **oci.environment}
-    run = Caller({**given, "max_hours": 2}, environ, check_mode)
+    run = Caller({**given, "max_hours": 2}, environ, check_mode, resources={"instance_type": shape})
     run.env._loaded["oci"] = oci.provider()
     return run
 
@@ -72,7 +72,7 @@ def test_the_watchdog_reap_stop_and_status_know_what_a_stopped_shape_costs(oci, 
     assert instance.data["freeformTags"]["skylaunch-ends-by"] == ends_by
     assert reaping.ruling(provider, provider.machines(), time.time() + 120, None)[0] == ends_by
 
-    run(ending.stop, cluster)
+    run(ending.stop)
     assert any("bills" in warning and "in full" in warning for warning in run.warnings) == bills
     run(overview.status)
     assert ("disks" in run.heard[-1]) != bills

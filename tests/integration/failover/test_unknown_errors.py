@@ -75,8 +75,8 @@ def test_fault_17_after_a_few_like_errors_the_launch_goes_to_another_provider(ca
 
 
 def test_each_round_counts_its_own_errors(caller, oci, monkeypatch):
-    monkeypatch.setattr(failover, "backoff", lambda first, longest: iter([0, 9999]))
-    run = caller(infra="oci", retry_for=600)
+    monkeypatch.setattr(failover, "backoff", lambda first, longest: iter([0, 10**9]))
+    run = caller(infra="oci", retry_for=10)
     run.env.provider("oci").bootstrap = raising(KeyError("vcnId"))
     with pytest.raises(failover.NowhereError, match="vcnId"):
         run.ensure_machines()
@@ -124,7 +124,7 @@ def test_what_one_provider_can_never_do_is_asked_once_and_of_the_next_provider(c
 
 
 def test_a_fault_in_the_input_is_not_waited_out(caller):
-    run = caller(infra="oci", retry_for=3600)
+    run = caller(infra="oci", retry_for=1)
     run.env.provider("oci").bootstrap = raising(BadRequestError("There is no such network."))
     with pytest.raises(failover.NowhereError, match="no such network") as caught:
         run.ensure_machines()
