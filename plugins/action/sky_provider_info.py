@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..module_utils.engine import overview
+from ..module_utils.engine import checking
 from ..module_utils.engine.environment import Environment
 from ..module_utils.engine.request import Request
 from ..plugin_utils.options import CLUSTER_OPTIONS, options_from_variables
@@ -12,9 +12,9 @@ from ..plugin_utils.step import StepAction
 
 
 class ActionModule(StepAction):
-    argument_spec = options_from_variables(*CLUSTER_OPTIONS)
+    argument_spec = options_from_variables(*CLUSTER_OPTIONS, "deep", "gpus", "catalog_dir", "catalog_mirror")
     shows = ("providers",)
 
     def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
-        overview.check(env)
+        checking.check(env, request)
         return {}

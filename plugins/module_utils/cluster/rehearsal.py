@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from ..errors import SkyError
-from .failures import RateLimitError, UnreachableError
+from .failures import QuotaError, RateLimitError, UnreachableError
 from .model import Spec
 
 Verdict = Literal["passed", "failed", "unknown"]
@@ -19,6 +19,19 @@ class Finding:
     subject: str  # "image", "quota", "dry run"
     verdict: Verdict
     detail: str  # what was seen and, unless it passed, the cure
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """One quota, and how much of it a launch needs."""
+
+    name: str
+    needed: float
+    limit: float
+    used: float
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.needed:g} needed, {max(self.limit - self.used, 0):g} of {self.limit:g} free"
 
 
 class CannotTellError(SkyError):
@@ -44,3 +57,10 @@ def finding(subject: str, probe: Callable[[], str]) -> Finding:
         return Finding(subject, "unknown", str(error))
     except SkyError as error:
         return Finding(subject, "failed", str(error))
+
+
+def require_room(allowances: Sequence[Allowance], cure: str) -> str:
+    """A probe's end: what is free, or a `QuotaError` with each quota that is too small."""
+    if short := [one for one in allowances if one.used + one.needed > one.limit]:
+        raise QuotaError(f"{'; '.join(map(str, short))}. {cure}")
+    return f"{'; '.join(map(str, allowances))}."

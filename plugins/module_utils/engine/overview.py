@@ -1,4 +1,4 @@
-"""`status`, `check` and `gpus`: questions to every provider at once, none of which needs SSH or changes anything."""
+"""`status` and `gpus`: questions to every provider at once, neither of which needs SSH or changes anything."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..cluster.fleet import in_rank_order
-from ..cluster.model import Health, Machine
+from ..cluster.model import Machine
 from ..errors import InputError, SkyError
-from ..parallel import each
 from ..plan.columns import dollars, render
 from ..providers import registry
 from . import locate, remembered
@@ -112,36 +111,6 @@ def _status_row(env: Environment, cluster: dict[str, Any], head: Machine) -> tup
     money = ("disks" if only_disks else dollars(cluster["hourly_cost"]), dollars(cluster["cost_so_far"]))
     who = (cluster["name"], cluster["owner"], cluster["status"], cluster["infra"])
     return (*who, resources, span(cluster["age_seconds"]), *money, span(cluster["seconds_left"]))
-
-
-def check(env: Environment) -> list[dict[str, Any]]:
-    """Those that the user named, or else all."""
-    names = [name for name in registry.names() if env.is_asked_for(name)] or list(registry.names())
-
-    def examine(name: str) -> Health:
-        if not env.has_credentials(name):
-            return Health(None, (f"No credentials. {registry.about(name).credentials_hint}",))
-        try:
-            return env.provider(name).check()
-        except SkyError as error:
-            return Health(None, (str(error),))
-
-    report = []
-    for name, health in zip(names, each(examine, names), strict=True):
-        report.append(
-            {
-                "name": name,
-                "enabled": not health.problems,
-                "identity": health.identity,
-                "problems": list(health.problems),
-            }
-        )
-        state = "not enabled" if health.problems else "enabled"
-        env.say(
-            "\n  ".join([f"{name}: {state}" + (f", as {health.identity}" if health.identity else ""), *health.problems])
-        )
-    env.note(Part("providers", report))
-    return report
 
 
 def gpus(env: Environment, request: Request) -> list[dict[str, Any]]:
