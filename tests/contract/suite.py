@@ -265,7 +265,7 @@ class ApiContract(Contract, WriteSweep):
         choices = tuple(Choice(offer, model.resources, model.record.num_nodes) for offer in offers)
 
         def create(provider, spec):
-            assert not harness.everything()
+            assert not [name for name in harness.everything() if "serviceAccount" not in name]  # GCP's is kept
             is_first = spec.offer == offers[0]
             with harness.refusing_creates(status, INVENTED_CODE) if is_first else contextlib.nullcontext():
                 return try_place(provider, spec)

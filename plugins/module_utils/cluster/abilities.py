@@ -56,6 +56,18 @@ class Resizable(ABC):
         """Replace the machine's record with one of another size. Cut off anywhere, it leaves the old or the new."""
 
 
+class KeepsBetweenPlaces(ABC):
+    """Part of what a cluster needs costs nothing, belongs to no place, and is slow to make again."""
+
+    @abstractmethod
+    def keep_between_places(self, key: str) -> None:
+        """From now on, that part is not among the cluster's leftovers, so a roll-back spares it."""
+
+    @abstractmethod
+    def release_kept(self, key: str) -> None:
+        """Stop sparing it, and remove what was spared unless the cluster has machines here."""
+
+
 def stoppable(provider: Provider) -> Stoppable:
     if not isinstance(provider, Stoppable):
         raise BadRequestError(f"{provider.about.title} can't stop a machine or start it again. Use down instead.")

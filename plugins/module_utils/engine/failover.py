@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TypeVar
 
+from ..cluster.abilities import KeepsBetweenPlaces
 from ..cluster.failures import ProviderError
 from ..cluster.model import Spec
 from ..cluster.provider import Provider
@@ -36,6 +37,25 @@ class NowhereError(SkyError):
 
 def fail_over(env: Environment, request: Request, plan: Plan, work: Work[T]) -> tuple[Plan, Spec, T]:
     """The plan comes back with its attempts, and with the choice that worked as its only one."""
+    keepers: dict[KeepsBetweenPlaces, str] = {}
+
+    def work_and_keep(provider: Provider, spec: Spec) -> T:
+        if isinstance(provider, KeepsBetweenPlaces):
+            keepers[provider] = spec.key
+            provider.keep_between_places(spec.key)
+        return work(provider, spec)
+
+    try:
+        return _try_in_rounds(env, request, plan, work_and_keep)
+    finally:
+        for keeper, key in keepers.items():
+            try:
+                keeper.release_kept(key)
+            except SkyError as error:
+                env.say(f"A part of a failed attempt that costs nothing is left for down or reap: {error}")
+
+
+def _try_in_rounds(env: Environment, request: Request, plan: Plan, work: Work[T]) -> tuple[Plan, Spec, T]:
     deadline = time.monotonic() + request.get("retry_for", 0)
     no_blocks = Blocks(lambda offer: env.provider(offer.place.provider).family_of(offer))
     blocks, round_start = functools.reduce(failover_rules.blocks_after, plan.attempts, no_blocks), 0

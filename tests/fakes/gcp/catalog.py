@@ -31,12 +31,28 @@ PUBLIC_IMAGES = {
         ("ubuntu-os-accelerator-images", "ubuntu-accelerator-2404-{}-with-nvidia-580"),
     ]
 }
+IMAGE_PROJECTS = {path.split("/")[1] for path in PUBLIC_IMAGES}
+# Some of `Quota.metric` in the discovery document. It has none for the H100, whose quota is in another API.
+QUOTAS = {
+    "global": ("CPUS_ALL_REGIONS", "GPUS_ALL_REGIONS"),
+    "region": (
+        *("CPUS", "N2_CPUS", "SSD_TOTAL_GB", "DISKS_TOTAL_GB", "IN_USE_ADDRESSES", "PREEMPTIBLE_CPUS"),
+        *(f"{kind}NVIDIA_{gpu}_GPUS" for kind in ("", "PREEMPTIBLE_") for gpu in ("T4", "V100", "L4", "A100")),
+    ),
+}
 TPU_RUNTIMES = ("tpu-ubuntu2204-base", "tpu-vm-base", "v2-alpha-tpuv5", "v2-alpha-tpuv5-lite", "v2-alpha-tpuv6e")
 
 
 def has(zone, name):
     """Zone f is the small one: it has no GPUs."""
     return zone in ZONES and not (zone.endswith("-f") and (name in ATTACHABLE_GPUS or MACHINE_TYPES[name][2]))
+
+
+def driver_runs(gpu, image, startup_script):
+    """The accelerator image also serves the B200, so its module is the open one, which runs nothing before Turing."""
+    if "nvidia-headless-580-server" in startup_script:
+        return "with-nvidia" not in image  # or else the open module has the GPU
+    return "with-nvidia" in image and gpu not in ("nvidia-tesla-p4", "nvidia-tesla-p100", "nvidia-tesla-v100")
 
 
 def offered(collection):

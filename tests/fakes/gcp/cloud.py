@@ -16,7 +16,7 @@ from tests.fakes.gcp.compute import Compute
 from tests.fakes.gcp.groups import Groups
 from tests.fakes.gcp.guests import Guests
 from tests.fakes.gcp.iam import Iam
-from tests.fakes.gcp.instances import Instances
+from tests.fakes.gcp.instances import Instances, metadata_of
 from tests.fakes.gcp.server import Dispatcher, Server
 from tests.fakes.gcp.tpu import Tpu
 from tests.fakes.gcp.virtual import VirtualGuests
@@ -134,6 +134,11 @@ class FakeGcp:
     def all(self, collection):
         with self.world.lock:
             return {last(path): resource for path, resource in self.world.all(collection).items()}
+
+    def sees_its_gpus(self, node):
+        image = self.world.get(resolve(node.resource["disks"][0]["source"]))["sourceImage"]
+        gpu = last(node.resource.get("guestAccelerators", [{}])[0].get("acceleratorType", ""))
+        return catalog.driver_runs(gpu, image, metadata_of(node.resource)["startup-script"])
 
     def left(self):
         """All that the client made and that `down` should have removed."""

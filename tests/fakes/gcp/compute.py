@@ -39,7 +39,22 @@ class Compute:
 
     def projects_get(self, call):
         items = [{"key": key, "value": value} for key, value in self.project_metadata.items()]
-        return {"name": call.params["project"], "commonInstanceMetadata": {"items": items}}
+        return {"name": call.params["project"], "commonInstanceMetadata": {"items": items}, **self._quotas("global")}
+
+    def regions_get(self, call):
+        return {"name": call.params["region"], **self._quotas(call.params["region"])}
+
+    def images_getFromFamily(self, call):
+        if call.path not in catalog.PUBLIC_IMAGES:
+            return self.world.get(call.path)
+        return {"diskSizeGb": "10", "architecture": "ARM64" if "arm64" in call.path else "X86_64"}
+
+    def _quotas(self, place):
+        def quota(metric):
+            limit, usage = self.world.quotas.get((place, metric), (0 if "PREEMPTIBLE" in metric else 4096, 0))
+            return {"metric": metric, "limit": limit, "usage": usage}
+
+        return {"quotas": [quota(metric) for metric in catalog.QUOTAS.get(place, catalog.QUOTAS["region"])]}
 
     def projects_getXpnHost(self, call):
         return {"name": self.world.host_project} if self.world.host_project else {}

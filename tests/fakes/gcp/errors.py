@@ -4,7 +4,7 @@ STATUS_NAMES = {
     400: "INVALID_ARGUMENT", 401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 404: "NOT_FOUND", 409: "ALREADY_EXISTS",
     412: "FAILED_PRECONDITION", 429: "RESOURCE_EXHAUSTED", 500: "INTERNAL", 502: "UNAVAILABLE", 503: "UNAVAILABLE",
 }  # fmt: skip
-RPC_CODES = {400: 3, 403: 7, 404: 5, 409: 6, 429: 8, 500: 13, 503: 14}
+RPC_CODES = {400: 3, 403: 7, 404: 5, 409: 6, 412: 9, 429: 8, 500: 13, 503: 14}
 
 
 class GoogleError(Exception):
@@ -68,14 +68,34 @@ def no_stock(zone):
     return GoogleError(503, "ZONE_RESOURCE_POOL_EXHAUSTED", message)
 
 
-def no_quota(region):
-    metric = "GPUS_ALL_REGIONS" if region == "global" else "CPUS"
+def closed_region(region):
+    """As users' logs have it for me-central2, which only customers of a reseller may use."""
+    message = f"Permission denied on 'locations/{region}' (or it may not exist)."
+    return GoogleError(403, "forbidden", message, info="LOCATION_POLICY_VIOLATED")
+
+
+def lost_while_made(code):
+    """The ends of a create operation that SkyPilot's `_gcp_handler` has met. The numbers are the TPU API's."""
+    status, message = {
+        "UNSUPPORTED_OPERATION": (400, "Instance failed to start due to preemption."),
+        "RESOURCE_NOT_FOUND": (404, "The resource was not found"),
+        "INTERNAL_ERROR": (503, "Internal error. Please try again or contact Google Support."),
+        3: (400, "Cloud TPU received a bad request. update is not supported while in state PREEMPTED"),
+        9: (412, "Insufficient reserved capacity."),
+    }[code]
+    return GoogleError(status, str(code), message)
+
+
+def no_quota(region, metric="CPUS"):
+    metric = "GPUS_ALL_REGIONS" if region == "global" else metric
     quota = {"metricName": f"compute.googleapis.com/{metric.lower()}", "limitName": f"{metric}-per-project", "limit": 0}
     quota["dimensions"] = {"global": "global"} if region == "global" else {"region": region}
     return GoogleError(403, "QUOTA_EXCEEDED", f"Quota '{metric}' exceeded. Limit: 0.0 in {region}.", quota=quota)
 
 
 def injected(status, service):
+    if isinstance(status, GoogleError):
+        return status
     if status == 429:  # Compute Engine says this with 403
         status = 403 if service == "compute" else 429
         return GoogleError(status, "rateLimitExceeded", "Rate Limit Exceeded", info="RATE_LIMIT_EXCEEDED")

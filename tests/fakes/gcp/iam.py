@@ -5,7 +5,7 @@ import re
 
 from tests.fakes.gcp import errors, listing
 from tests.fakes.gcp.access import condition
-from tests.fakes.gcp.world import PROJECT
+from tests.fakes.gcp.world import PROJECT, last
 
 
 class Iam:
@@ -28,12 +28,18 @@ class Iam:
             raise errors.invalid("The account ID must be 6 to 30 lower-case letters, digits and hyphens.")
         if len(account.get("description", "").encode()) > 256:
             raise errors.invalid("The description is longer than 256 bytes.")
-        return self.add_account(call.body["accountId"], **account)
+        made = self.add_account(call.body["accountId"], **account)
+        self.world.unknown_for[made["email"]] = self.world.refusals_of_a_new_account
+        return made
 
     def serviceAccounts_get(self, call):
+        is_known = call.path in self.world.resources and not self.world.unknown_for.get(last(call.path))
+        if self.world.refusals_of_a_new_account and not is_known:  # hashicorp/terraform-provider-google 10227
+            raise errors.GoogleError(403, "forbidden", f"Permission iam.serviceAccounts.get is required on {call.path}")
         return self.world.get(call.params["name"])
 
-    roles_get = serviceAccounts_get
+    def roles_get(self, call):
+        return self.world.get(call.params["name"])
 
     def serviceAccounts_list(self, call):
         found, more = listing.page(self.world.all("serviceAccounts"), call.params, min(self.world.page_size, 100))

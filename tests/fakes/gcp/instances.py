@@ -22,7 +22,7 @@ class Instances:
         if path in self.world.resources:
             raise errors.exists(path)
         try:
-            self.world.check_room(zone, 1)
+            self.world.check_room(zone, 1, call.body["machineType"])
         except errors.GoogleError as error:
             return call.operation(lambda _finish, error=error: _raise(error), path)
         self.add(path, call.body)
@@ -41,7 +41,7 @@ class Instances:
             for path in paths:
                 if path in self.world.resources:
                     raise errors.exists(path, "RESOURCE_ALREADY_EXISTS")
-            self.world.check_room(zone, int(call.body.get("minCount", len(names))))
+            self.world.check_room(zone, int(call.body.get("minCount", len(names))), shape["machineType"])
             booted = after_all(len(paths), finish)
             for path in paths:
                 self.add(path, shape)

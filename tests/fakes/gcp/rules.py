@@ -4,7 +4,7 @@ import re
 import time
 
 from tests.fakes.gcp import catalog
-from tests.fakes.gcp.errors import invalid, not_found
+from tests.fakes.gcp.errors import GoogleError, invalid, not_found
 from tests.fakes.gcp.world import PROJECT, last, moment_of, region_of, resolve
 
 
@@ -19,6 +19,11 @@ def check_labels(labels):
 def check_account(world, email):
     if f"projects/{PROJECT}/serviceAccounts/{email}" not in world.resources:
         raise invalid(f"The service account '{email}' was not found.")
+    if world.unknown_for.get(email):
+        world.unknown_for[email] -= 1
+        if world.unknown_for[email] % 2:
+            raise GoogleError(403, "forbidden", f"The user does not have access to service account '{email}'.")
+        raise invalid(f"The resource '{email}' of type 'serviceAccount' was not found.")
 
 
 def check_subnet(world, interface, zone):
@@ -32,9 +37,15 @@ def check_scheduling(scheduling, gpus, local_ssds):
     limits = [name for name in ("terminationTime", "maxRunDuration") if name in scheduling]
     if (gpus or model in ("SPOT", "FLEX_START")) and scheduling.get("onHostMaintenance") != "TERMINATE":
         raise invalid("Instances with guest accelerators, and spot instances, do not support live migration.")
+    if model == "RESERVATION_BOUND" and not (action and scheduling.get("onHostMaintenance") == "TERMINATE"):
+        raise invalid("A reservation-bound machine needs a termination action, and does not support live migration.")
     if model == "SPOT" and scheduling.get("automaticRestart"):
         raise invalid("Spot instances can't restart automatically.")
-    if len(limits) > 1 or (limits and not action) or (action and not limits and model != "SPOT"):
+    if (
+        len(limits) > 1
+        or (limits and not action)
+        or (action and not limits and model not in ("SPOT", "RESERVATION_BOUND"))
+    ):
         raise invalid("A termination action goes with spot, or with exactly one of terminationTime and maxRunDuration.")
     if (
         "terminationTime" in scheduling
@@ -86,7 +97,9 @@ def check_machine(world, machine, zone, by_path):
     for account in machine.get("serviceAccounts", ()):
         check_account(world, account["email"])
     for name in machine.get("reservationAffinity", {}).get("values", ()):
-        world.get(resolve(f"zones/{zone}/reservations/{last(name)}"))
+        is_dense = world.get(resolve(f"zones/{zone}/reservations/{last(name)}")).get("deploymentType") == "DENSE"
+        if is_dense != (machine["scheduling"].get("provisioningModel") == "RESERVATION_BOUND"):  # as SkyPilot found
+            raise invalid("The provisioning model RESERVATION_BOUND goes with a dense reservation.")
     check_labels(machine.get("labels", {}))
     check_scheduling(machine.get("scheduling", {}), has_gpus(machine), has_local_ssds(machine))
 

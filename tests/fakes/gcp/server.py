@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from tests.fakes.gcp import discovery, errors
+from tests.fakes.gcp import catalog, discovery, errors
 from tests.fakes.gcp.world import PROJECT
 
 READING_POSTS = ("getIamPolicy", "testIamPermissions", "listManagedInstances", "getGuestAttributes")
@@ -76,9 +76,14 @@ class Dispatcher:
         call = Call(method.id, params, json.loads(json.dumps(body)), writes, path, caller, bool(machine), self.world)
         self.calls.append(Call(**{**vars(call), "body": body}))
         method.check_request(params, body)
-        if path.startswith("projects/") and re.split("[/:]", path)[1] not in (PROJECT, self.world.host_project):
-            raise errors.not_found("/".join(path.split("/")[:2]))
-        self.access.authorize(caller, method, path, body)
+        project = re.split("[/:]", path)[1] if path.startswith("projects/") else PROJECT
+        if project not in (PROJECT, self.world.host_project, *catalog.IMAGE_PROJECTS):
+            raise errors.not_found(f"projects/{project}")
+        if project not in catalog.IMAGE_PROJECTS:  # anyone may read those
+            self.access.authorize(caller, method, path, body)
+        for region in self.world.faults.closed_regions:
+            if re.search(f"/(regions|zones|locations)/{region}", path):
+                raise errors.closed_region(region)
         if (fault := self._take_fault(method.id)) not in (None, "lost"):
             raise errors.injected(fault, method.service)
         reply = self._once(call)

@@ -27,6 +27,15 @@ class Tpu:
 
     operations_get = queuedResources_get = nodes_get
 
+    def acceleratorTypes_get(self, call):
+        host_count(call.path.rpartition("/")[2])
+        return {"name": call.path}
+
+    def runtimeVersions_get(self, call):
+        if call.path.rpartition("/")[2] not in catalog.TPU_RUNTIMES:
+            raise errors.not_found(call.path)
+        return {"name": call.path}
+
     def nodes_list(self, call):
         collection, zone = call.path.rpartition("/")[2], call.params["parent"].rpartition("/")[2]
         items = {
@@ -157,6 +166,8 @@ class Tpu:
         try:
             self.world.check_room(path.split("/")[3], 1)
         except errors.GoogleError as error:
+            if path.split("/")[3] in self.world.faults.creates_end_with:
+                raise
             raise errors.GoogleError(429, "", error.message, quota=error.quota) from error
 
     def _add(self, path, node):

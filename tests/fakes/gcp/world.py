@@ -40,6 +40,8 @@ class Faults:
     def __init__(self):
         self.capacity = {}  # the most machines, by zone or region
         self.no_quota = set()
+        self.closed_regions = set()
+        self.creates_end_with = {}  # by zone: the error of each operation that would make a machine there
         self.denied = set()
         self.disabled = set()
         self.failures = []  # [glob, status or "lost", times left]
@@ -59,6 +61,10 @@ class World:
         self.listing_lag = 0.0
         self.page_size = 500
         self.operation_seconds = 0.0
+        self.quotas = {}  # (limit, usage) by (region or "global", metric); others are ample
+        # Terraform's provider: a new service account is unknown, to each API in its own way, for a while.
+        self.refusals_of_a_new_account = 0
+        self.unknown_for = {}  # by e-mail address: how many more inserts will not know it
         self.bugs = []  # tracebacks of the fake's own
         self.host_project = None
         self._numbers = itertools.count(1000)
@@ -88,7 +94,12 @@ class World:
     def fingerprint(self):
         return f"{self.number():012d}"
 
-    def check_room(self, zone, count):
+    def check_room(self, zone, count, machine_type=""):
+        if zone in self.faults.creates_end_with:
+            raise self.faults.creates_end_with[zone]
+        metric = f"{last(machine_type).partition('-')[0].upper()}_CPUS"
+        if self.quotas.get((region_of(zone), metric), [None])[0] == 0:
+            raise errors.no_quota(region_of(zone), metric)
         for scope in ("global", region_of(zone)):
             if scope in self.faults.no_quota:
                 raise errors.no_quota(scope)

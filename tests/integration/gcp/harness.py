@@ -11,9 +11,11 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model impor
 from googleapiclient.http import BatchHttpRequest, HttpRequest
 
 from tests.contract.harness import Killed, SweepHarness
+from tests.fakes.gcp.errors import GoogleError
 
 ZONE = "us-central1-a"
 PLACE = Place("gcp", "us-central1", ZONE)
+CREATES = {"vm": "compute.instances.*nsert", "mig": "compute.*ResizeRequests.insert"}
 OFFERS = {
     "vm": Offer(PLACE, "n2-standard-4", 4, 16),
     "mig": Offer(PLACE, "a2-highgpu-1g", 12, 85, Accelerator("A100", 1)),
@@ -44,6 +46,17 @@ class GcpHarness(SweepHarness):
         spec = super().spec(*arguments, **more)
         return replace(spec, offer=replace(spec.offer, **offer or {}))
 
+    def next_offer(self):
+        return replace(self.offer(), place=Place("gcp", "us-east1", "us-east1-b"))
+
+    @contextmanager
+    def refusing_creates(self, status, code):
+        self.gcp.fail(CREATES.get(self.kind, "tpu.*.create"), GoogleError(status, code, f"Refused: {code}"), None)
+        try:
+            yield
+        finally:
+            self.gcp.heal()
+
     def machine_ids(self):
         return [node.id for node in self.gcp.instances()]
 
@@ -57,9 +70,8 @@ class GcpHarness(SweepHarness):
         return self.gcp.writes()
 
     def lose_next_create_reply(self):
-        methods = {"vm": "compute.instances.*nsert", "mig": "compute.*ResizeRequests.insert"}
         # Twice, because httplib2 repeats a request once by itself.
-        self.gcp.lose_reply(methods.get(self.kind, "tpu.*.create"), times=2)
+        self.gcp.lose_reply(CREATES.get(self.kind, "tpu.*.create"), times=2)
 
     def limit_capacity(self, count):
         self.gcp.world.faults.capacity = {} if count is None else {ZONE: count}

@@ -183,7 +183,7 @@ def test_fault_13_long_names_copies_and_namesakes_are_told_apart(harness, gcp):
         ("vm", lambda gcp: gcp.no_quota("us-central1"), failures.QuotaError, "region"),
         ("vm", lambda gcp: gcp.no_quota("global"), failures.QuotaError, "provider"),
         ("vm", lambda gcp: gcp.deny("compute.disks.create"), failures.DeniedError, "provider"),
-        ("vm", lambda gcp: gcp.fail("*.bulkInsert", 400), failures.BadRequestError, "provider"),
+        ("vm", lambda gcp: gcp.fail("*.bulkInsert", 400), failures.UnknownRefusalError, "offer"),
         ("vm", lambda gcp: gcp.fail("*.bulkInsert", 429, None), failures.RateLimitError, "region"),
         ("tpu", lambda gcp: gcp.no_capacity(ZONE), failures.NoCapacityError, "zone"),
         ("tpu", lambda gcp: gcp.no_quota("us-central1"), failures.QuotaError, "region"),

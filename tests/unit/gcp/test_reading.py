@@ -33,7 +33,7 @@ def test_a_setting_is_read_or_refused_by_name(key, value):
         (["VM_MIN_COUNT_NOT_REACHED", "QUOTA_EXCEEDED"], kinds.QuotaError),
         (["VM_MIN_COUNT_NOT_REACHED", "RESOURCE_ALREADY_EXISTS"], failures.ExistsError),
         (["RESOURCE_OPERATION_RATE_EXCEEDED"], kinds.RateLimitError),
-        (["INVALID_FIELD_VALUE"], kinds.BadRequestError),
+        (["INVALID_FIELD_VALUE"], kinds.UnknownRefusalError),
     ],
 )
 def test_an_operations_failure_goes_by_its_codes_and_not_its_words(codes, kind):

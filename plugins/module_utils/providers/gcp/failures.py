@@ -1,31 +1,33 @@
-"""Turns Google's errors into the shared kinds, by status and code and never by their wording."""
+"""Turns Google's errors into the shared kinds, by status and code, and by wording only where there is no code."""
 
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...cluster.failures import (
-    BadRequestError,
     BusyError,
     DeniedError,
     NoCapacityError,
     ProviderError,
     QuotaError,
     RateLimitError,
+    UnknownRefusalError,
     UnreachableError,
 )
+from ...plan.offer import Scope
 
 Json = dict[str, Any]
 SIGN_IN = "Run `gcloud auth application-default login`, or point GOOGLE_APPLICATION_CREDENTIALS at a valid key file."
 
 
-class NotFoundError(BadRequestError):
+class NotFoundError(UnknownRefusalError):
     pass
 
 
-class ExistsError(BadRequestError):
+class ExistsError(UnknownRefusalError):
     pass
 
 
@@ -54,6 +56,10 @@ _NO_STOCK = {
     "insufficientcapacity",
 }
 _RATE_LIMITS = {"ratelimitexceeded", "userratelimitexceeded", "resourceoperationrateexceeded"}
+_CREATES = ("instances.insert", "instances.bulkInsert", "nodes.create")
+# How an operation ends whose machine was preempted, or found no room, while it was being made. 3 and 9 are a TPU's.
+_LOST_WHILE_MADE = {"unsupportedoperation", "resourcenotfound", "3", "9"}
+_QUOTA_OF_A_FAMILY = re.compile(r"nvidia_|_family|/[a-z]\d[a-z]?_cpus")
 _RPC_EXHAUSTED = 8
 _RPC_AS_HTTP = {3: 400, 5: 404, 6: 409, 7: 403, 9: 400, 10: 412, 11: 400, 16: 401}
 
@@ -75,6 +81,21 @@ def from_operation(operation: Mapping[str, Any], method: str, project: str) -> P
     error = operation.get("error")
     if not error:
         return None
+    failure = _of_operation(operation, error, method, project)
+    if method.endswith(_CREATES):
+        codes = _plain(item.get("code") for item in error.get("errors", [error]))
+        if isinstance(failure, UnknownRefusalError) and codes & _LOST_WHILE_MADE:
+            return NoCapacityError(str(failure))
+        if isinstance(failure, UnreachableError):  # GCP did answer, and only of this machine
+            return UnknownRefusalError(str(failure))
+    return failure
+
+
+def more_quota(project: str) -> str:
+    return f"Ask for more at https://console.cloud.google.com/iam-admin/quotas?project={project}"
+
+
+def _of_operation(operation: Mapping[str, Any], error: Json, method: str, project: str) -> ProviderError:
     if "errors" in error:
         return _classify(operation.get("httpErrorStatusCode", 400), error, method, project)
     if error.get("code") == _RPC_EXHAUSTED and not any("violations" in item for item in error.get("details", ())):
@@ -95,8 +116,7 @@ def _classify(status: int, error: Json, method: str, project: str) -> ProviderEr
     if codes & _RATE_LIMITS:
         return RateLimitError(f"GCP limits the rate of {method}: {words}")
     if "quotaexceeded" in codes or (status == 429 and any("violations" in detail for detail in details)):
-        cure = f"Ask for more at https://console.cloud.google.com/iam-admin/quotas?project={project}"
-        return QuotaError(f"GCP quota: {words} {cure}", "provider" if _is_global(details) else "region")
+        return QuotaError(f"GCP quota: {words} {more_quota(project)}", _scope_of_quota(details))
     # A failed bulk insert always has this code, beside the one that says why.
     if codes & _NO_STOCK or codes == {"vmmincountnotreached"}:
         return NoCapacityError(f"GCP has no capacity: {words}")
@@ -112,6 +132,10 @@ def _classify(status: int, error: Json, method: str, project: str) -> ProviderEr
         service = f"{method.partition('.')[0]}.googleapis.com"
         cure = f"gcloud services enable {service} --project {project}"
         return DisabledApiError(f"The API {service} is disabled in the GCP project {project}. Enable it: {cure}")
+    if "locationpolicyviolated" in codes or "constraints/gcp.resourceLocations" in words:
+        return DeniedError(f"The project {project} may not use this location: {words}", "region")
+    if status == 403 and "is not found or access is unauthorized" in words:
+        return DeniedError(f"The project {project} may not use this location: {words}", "zone")
     if status == 403:
         cure = "Ask for it in that project; the playbook skylaunch.cluster.check lists every missing permission."
         return DeniedError(f"GCP denied {method} in the project {project}: {words} {cure}")
@@ -121,9 +145,12 @@ def _classify(status: int, error: Json, method: str, project: str) -> ProviderEr
         return NotReadyError(f"GCP: {words}")
     if status == 412 or "aborted" in codes:
         return StaleError(f"GCP: {words}")
-    return {404: NotFoundError, 409: ExistsError}.get(status, BadRequestError)(f"GCP refused {method}: {words}")
+    return {404: NotFoundError, 409: ExistsError}.get(status, UnknownRefusalError)(f"GCP refused {method}: {words}")
 
 
-def _is_global(details: list[Json]) -> bool:
-    quotas = [detail.get("dimensions", {}) for detail in details if "metricName" in detail]
-    return any(place.get("region", place.get("zone", "global")) == "global" for place in quotas)
+def _scope_of_quota(details: list[Json]) -> Scope:
+    quotas = [detail for detail in details if "metricName" in detail]
+    places = [quota.get("dimensions", {}) for quota in quotas]
+    if any(place.get("region", place.get("zone", "global")) == "global" for place in places):
+        return "provider"
+    return "family" if quotas and all(_QUOTA_OF_A_FAMILY.search(one["metricName"]) for one in quotas) else "region"

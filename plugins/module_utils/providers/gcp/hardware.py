@@ -60,13 +60,12 @@ def gpu_named(accelerator_type: str, count: int) -> Accelerator | None:
     return next((Accelerator(name, count) for name, known in _GPU_TYPES.items() if known == accelerator_type), None)
 
 
-def default_image(machine_type: str, gpus: bool) -> str:
-    architecture = "arm64" if machine_type.startswith(_ARM) else "amd64"
-    if gpus:
-        # 580 is the last branch of the driver that runs the P4, P100 and V100.
-        family = f"ubuntu-accelerator-2404-{architecture}-with-nvidia-580"
-        return f"projects/ubuntu-os-accelerator-images/global/images/family/{family}"
-    return f"projects/ubuntu-os-cloud/global/images/family/ubuntu-2404-lts-{architecture}"
+def is_arm(machine_type: str) -> bool:
+    return machine_type.startswith(_ARM)
+
+
+def series(machine_type: str) -> str:
+    return machine_type.partition("-")[0]
 
 
 def disk_type(machine_type: str, tier: str | None, boot: bool) -> str:

@@ -9,15 +9,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from ...cluster.failures import BadRequestError
+from ...cluster.failures import BadRequestError, DeniedError, ProviderError, RateLimitError
 from ...cluster.model import Spec
-from ...errors import InputError
+from ...errors import InputError, WaitTimeoutError
 from ...parallel import each
-from ...waiting import retry
+from ...waiting import retry, wait_for
 from . import hardware, marks, permissions
 from .api import Api, until_current
 from .failures import ExistsError, Json, NotFoundError
 
+PROPAGATION_SECONDS = 150.0  # IAM's changes usually take under two minutes to be known everywhere
 _POLICY_VERSION = 3  # the first with conditions
 _BUCKET = re.compile(r"[a-z0-9][-_.a-z0-9]{1,220}[a-z0-9]")
 
@@ -83,11 +84,33 @@ def ensure(api: Api, spec: Spec, queued: bool, check_mode: bool) -> bool:
     return made or lacks_grants
 
 
+def once_known(api: Api, key: str, create: Callable[[], object]) -> None:
+    """Repeat `create` while it is refused for naming the cluster's account, which its API has yet to learn of."""
+    email = email_of(key, api.project)
+    _patiently(api, create, lambda error: email in str(error), "GCP to learn of the cluster's new service account")
+
+
+def _patiently(api: Api, call: Callable[[], object], will_pass: Callable[[ProviderError], bool], what: str) -> None:
+    refusals: list[ProviderError] = []
+
+    def has_worked() -> bool:
+        try:
+            call()
+        except ProviderError as error:
+            if not will_pass(error):
+                raise
+            refusals.append(error)
+            return False
+        return True
+
+    try:
+        wait_for(has_worked, what, PROPAGATION_SECONDS, api.say, longest_pause=10.0)
+    except WaitTimeoutError as error:
+        raise ProviderError(f"{error} {refusals[-1]}", "provider") from error
+
+
 def accounts(api: Api, key: str | None) -> list[Json]:
-    if key is None:
-        found = api.items("iam.projects.serviceAccounts.list", "accounts", name=f"projects/{api.project}", pageSize=100)
-    else:
-        found = [*filter(None, [api.find("iam.projects.serviceAccounts.get", name=_account_name(api, key))])]
+    found = _all_accounts(api) if key is None else [*filter(None, [_find_account(api, key)])]
     return [account for account in found if marks.facts(account).get("cluster") == account["email"].partition("@")[0]]
 
 
@@ -126,16 +149,29 @@ def _account_name(api: Api, key: str) -> str:
     return f"projects/{api.project}/serviceAccounts/{email_of(key, api.project)}"
 
 
+def _all_accounts(api: Api) -> list[Json]:
+    return api.items("iam.projects.serviceAccounts.list", "accounts", name=f"projects/{api.project}", pageSize=100)
+
+
+def _find_account(api: Api, key: str) -> Json | None:
+    try:
+        return api.find("iam.projects.serviceAccounts.get", name=_account_name(api, key))
+    except DeniedError:  # IAM also says this of an account that is new or missing
+        return next((one for one in _all_accounts(api) if one["email"] == email_of(key, api.project)), None)
+
+
 def _ensure_account(api: Api, key: str, check_mode: bool) -> bool:
-    if found := api.find("iam.projects.serviceAccounts.get", name=_account_name(api, key)):
+    if found := _find_account(api, key):
         if not marks.facts(found):
             raise BadRequestError(f"The service account {found['email']} is not ours. Choose another cluster name.")
         return False
     if not check_mode:
         account = {"displayName": key, "description": marks.description(cluster=key, created=int(time.time()))}
+        body = {"accountId": key, "serviceAccount": account}
+        create = partial(api.call, "iam.projects.serviceAccounts.create", name=f"projects/{api.project}", body=body)
         with suppress(ExistsError):
-            body = {"accountId": key, "serviceAccount": account}
-            api.call("iam.projects.serviceAccounts.create", name=f"projects/{api.project}", body=body)
+            what = "GCP to allow another service account, as it allows only a few each minute"
+            _patiently(api, create, lambda error: isinstance(error, RateLimitError), what)
     return True
 
 

@@ -18,6 +18,7 @@ from .failures import Json, NotFoundError
 from .mig import Group, Snapshot
 
 EVERYWHERE = Place("gcp")
+ACCOUNT = "service account"
 STANDALONE = "mig:"  # starts the key of a group that gcp_mig made, which is no cluster's
 
 
@@ -38,7 +39,7 @@ class Leftovers:
         if self._key and self._key.startswith(STANDALONE):
             return self.requests()
         return self._gather(
-            self._groups, self._tpu_requests, self._templates, self._placements, self._rules, self._accounts
+            self._groups, self._tpu_requests, self._templates, self._placements, self._rules, self.accounts
         )
 
     def requests(self) -> list[Found]:
@@ -126,14 +127,14 @@ class Leftovers:
                 found.append(Found(leftover, partial(service.withdraw, request["name"])))
         return found
 
-    def _accounts(self) -> list[Found]:
+    def accounts(self) -> list[Found]:
         try:
             accounts = identity.accounts(self._api, self._key)
         except DeniedError:  # those who bring their own service account need no rights in IAM
             return []
         return [
             Found(
-                Leftover(facts["cluster"], "service account", email, EVERYWHERE, facts.get("created")),
+                Leftover(facts["cluster"], ACCOUNT, email, EVERYWHERE, facts.get("created")),
                 partial(identity.remove, self._api, facts["cluster"]),
             )
             for email, facts in ((account["email"], marks.facts(account)) for account in accounts)

@@ -13,6 +13,7 @@ from .api import Api
 from .failures import Json
 from .settings import Settings
 
+BOUND = "reservation_bound"  # in the details of an offer from a dense reservation
 _TYPE_NAME = re.compile(r"[a-z][-a-z0-9]*")
 
 
@@ -56,7 +57,8 @@ def reserved(api: Api, settings: Settings, offers: Sequence[Offer]) -> list[Offe
     for project in sorted({api.project, *(marks.project_in(name) for name in named)}):
         for reservation in api.everywhere("reservations", project=project):
             path = f"projects/{project}/reservations/{reservation['name']}"
-            must_be_named = reservation.get("specificReservationRequired", False)
+            is_dense = reservation.get("deploymentType") == "DENSE"
+            must_be_named = is_dense or reservation.get("specificReservationRequired", False)
             room = reservation.get("specificReservation", {})
             free = int(room.get("count", 0)) - int(room.get("inUseCount", 0))
             usable = path in named or (settings.prioritize_reservations and not must_be_named)
@@ -64,6 +66,8 @@ def reserved(api: Api, settings: Settings, offers: Sequence[Offer]) -> list[Offe
                 details = (
                     {"reservation": reservation["name"] if project == api.project else path} if must_be_named else {}
                 )
+                if is_dense:
+                    details[BOUND] = "yes"
                 found += [
                     replace(offer, price=0.0, available_nodes=free, details={**offer.details, **details})
                     for offer in offers

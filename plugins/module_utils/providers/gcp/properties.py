@@ -8,15 +8,17 @@ import time
 from collections.abc import Mapping
 
 from ...cluster.model import Lifetime, Spec
-from . import disks, hardware, marks, startup
+from . import disks, hardware, images, marks, startup
 from .api import Api
 from .credentials import SCOPE
 from .failures import Json
+from .placing import BOUND
 from .settings import Settings, checked_labels
 from .site import Site, tags_of, wants_gpu_direct
 
 # `terminationTime` must lie 30 s to 120 days ahead. Outside of that, the watchdog alone keeps the exact time.
 _SOONEST_END, _LATEST_END = 90, 120 * 86_400
+_RESERVATION_BOUND = "RESERVATION_BOUND"
 _RESERVATION_KEY = "compute.googleapis.com/reservation-name"
 
 
@@ -32,10 +34,6 @@ def with_expiry(labels: Mapping[str, str], lifetime: Lifetime) -> dict[str, str]
     return kept if lifetime.expires_at is None else {**kept, marks.EXPIRES_LABEL: str(math.ceil(lifetime.expires_at))}
 
 
-def is_machine_image(image: str | None) -> bool:
-    return "machineImages/" in (image or "")
-
-
 def self_deletion(api: Api, zone: str) -> startup.Ending:
     return startup.Ending("DELETE", f"{api.root('compute')}compute/v1/projects/{api.project}/zones/{zone}/instances/")
 
@@ -44,11 +42,12 @@ def with_lifetime(scheduling: Json, lifetime: Lifetime, local_ssds: bool) -> Jso
     """`maxRunDuration` would begin again at every start, so the end is a point in time."""
     ours = ("terminationTime", "instanceTerminationAction", "onInstanceStopAction")
     result = {name: value for name, value in scheduling.items() if name not in ours}
-    if lifetime.expires_at is not None and lifetime.expires_at < time.time() + _LATEST_END:
+    is_bound = result.get("provisioningModel") == _RESERVATION_BOUND  # GCP ends it with its reservation
+    if not is_bound and lifetime.expires_at is not None and lifetime.expires_at < time.time() + _LATEST_END:
         result["terminationTime"] = marks.timestamp(max(math.ceil(lifetime.expires_at), time.time() + _SOONEST_END))
         if local_ssds and not lifetime.delete:
             result["onInstanceStopAction"] = {"discardLocalSsd": True}
-    if "terminationTime" in result or result.get("provisioningModel") == "SPOT":
+    if is_bound or "terminationTime" in result or result.get("provisioningModel") == "SPOT":
         result["instanceTerminationAction"] = "DELETE" if lifetime.delete else "STOP"
     return result
 
@@ -64,17 +63,21 @@ def for_cluster(api: Api, settings: Settings, spec: Spec, site: Site, zone: str)
     machine_type, queued = spec.offer.instance_type or "", settings.queue is not None
     gpus = hardware.has_gpus(machine_type, spec.offer.accelerator)
     labels = labels_of(spec, settings)
-    image = spec.resources.image_in(marks.region_of(zone)) or hardware.default_image(machine_type, gpus)
+    image = images.chosen(spec, marks.region_of(zone))
     volumes, mounts = disks.for_vm(api, disks.read(spec), spec, zone)
     boot = boot_disk(machine_type, image, spec.resources.disk_size, spec.resources.disk_tier, labels)
 
-    items = startup.metadata(site.user, spec.public_key, site.os_login, mounts)
+    items = startup.metadata(
+        site.user, spec.public_key, site.os_login, mounts, images.driver_script(spec, marks.region_of(zone))
+    )
     if settings.user_data:
         items["user-data"] = settings.user_data
     ending = self_deletion(api, zone) if queued or spec.lifetime.delete else None
 
     scheduling: Json = {"provisioningModel": "SPOT", "automaticRestart": False} if spec.offer.use_spot else {}
-    if gpus or spec.offer.use_spot or site.placement:
+    if spec.offer.details.get(BOUND):
+        scheduling["provisioningModel"] = _RESERVATION_BOUND
+    if gpus or scheduling or site.placement:
         scheduling["onHostMaintenance"] = "TERMINATE"
     local_ssds = hardware.has_built_in_ssds(machine_type) or any(disk["type"] == "SCRATCH" for disk in volumes)
 
@@ -88,7 +91,7 @@ def for_cluster(api: Api, settings: Settings, spec: Spec, site: Site, zone: str)
         "metadata": startup.as_compute(startup.armed(items, spec.lifetime, ending)),
         "scheduling": with_lifetime(scheduling, spec.lifetime, local_ssds),
     }
-    if is_machine_image(image):
+    if images.is_machine_image(image):
         del properties["disks"]  # the image brings its own
     if gpu := hardware.attached_gpu(machine_type, spec.offer.accelerator):
         properties["guestAccelerators"] = [{"acceleratorType": gpu[0], "acceleratorCount": gpu[1]}]

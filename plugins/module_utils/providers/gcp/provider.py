@@ -7,19 +7,36 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ...cluster.abilities import Labelled, OpensPorts, Resizable, Stoppable
-from ...cluster.failures import BadRequestError, BusyError, ProviderError
+from ...cluster.abilities import KeepsBetweenPlaces, Labelled, OpensPorts, Resizable, Stoppable
+from ...cluster.failures import BadRequestError, BusyError, NoCapacityError, ProviderError
 from ...cluster.fleet import wanted_count
 from ...cluster.identity import KEY_PATTERN
 from ...cluster.model import Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
+from ...cluster.rehearsal import Finding, Rehearses, finding
 from ...errors import InputError
 from ...parallel import each
-from ...plan.offer import Offer, Place
-from . import hardware, health, leftovers, marks, placing, ports, properties, queued, settings, site, tpus, validation
+from ...plan.offer import Offer, Place, Scope
+from . import (
+    hardware,
+    health,
+    identity,
+    images,
+    leftovers,
+    marks,
+    placing,
+    ports,
+    properties,
+    queued,
+    settings,
+    site,
+    tpus,
+    validation,
+)
 from .about import ABOUT
 from .api import Api
+from .failures import NotFoundError
 from .leftovers import Found, Leftovers
 from .network import OWN_VPC, Subnet, narrow_shared_ssh_rule
 from .tpus import Tpus
@@ -28,7 +45,7 @@ from .vms import Vms
 _HOST_KEYS = "hostkeys/"
 
 
-class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable):
+class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, KeepsBetweenPlaces):
     about = ABOUT
     listing_lag = 3.0
 
@@ -37,6 +54,7 @@ class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable):
         self._api = Api(context)
         self._vms, self._tpus = Vms(self._api), Tpus(self._api)
         self._prepared: tuple[Spec, site.Site] | None = None
+        self._spared: dict[str, bool] = {}  # for each cluster in failover: whether a roll-back has left its account
         # Set on a node, whose identity may look at and end its own cluster, and do nothing else.
         self._own_cluster: dict[str, Any] | None = context.settings.get("own_cluster")
 
@@ -49,6 +67,23 @@ class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable):
             return health.check(self._api, self._settings)
         except InputError as error:
             return Health(None, (str(error),))
+
+    def rehearse(self, spec: Spec) -> list[Finding]:
+        from .rehearsal import Rehearsal
+
+        if not spec.place.zone:  # `localize` found none, and this says why
+            return [finding("hardware", lambda: self._zone(spec))]
+        return Rehearsal(self._api, self._settings, spec, spec.place.zone).findings()
+
+    def family_of(self, offer: Offer) -> str | None:
+        return offer.accelerator.name if offer.accelerator else hardware.series(offer.instance_type or "")
+
+    def keep_between_places(self, key: str) -> None:
+        self._spared.setdefault(key, False)
+
+    def release_kept(self, key: str) -> None:
+        if self._spared.pop(key, False) and not self.machines(key) and not self._vms.inserts_under_way(key):
+            leftovers.remove(Leftovers(self._api, key, None).accounts())
 
     def localize(self, offers: Sequence[Offer]) -> list[Offer]:
         placed = placing.in_zones(self._api, offers)
@@ -102,15 +137,7 @@ class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable):
             # A launch that was cut off may have left a request in another zone, which would double the cluster.
             requests = Leftovers(self._api, spec.key, None).requests()
             leftovers.remove([request for request in requests if request.leftover.place.zone != zone])
-        if hardware.is_tpu(spec.offer):
-            self._tpus.create(spec, self._settings, prepared, zone, slots)
-            return
-        shape = properties.for_cluster(self._api, self._settings, spec, prepared, zone)
-        if self._settings.queue:
-            queued.create(self._api, spec, zone, slots, shape, self._settings.queue)
-            return
-        image = spec.resources.image_in(marks.region_of(zone))
-        self._vms.create(spec.key, zone, slots, shape, image if properties.is_machine_image(image) else None)
+        identity.once_known(self._api, spec.key, lambda: self._make(spec, prepared, zone, slots))
 
     def start(self, machines: Sequence[Machine], lifetime: Lifetime) -> None:
         for service, some in self._by_service(machines):
@@ -209,6 +236,23 @@ class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable):
     def _os_login_user(self) -> str:
         return site.import_key(self._api, "")[0]
 
+    def _make(self, spec: Spec, prepared: site.Site, zone: str, slots: Sequence[int]) -> None:
+        if hardware.is_tpu(spec.offer):
+            self._tpus.create(spec, self._settings, prepared, zone, slots)
+            return
+        shape = properties.for_cluster(self._api, self._settings, spec, prepared, zone)
+        image = images.named(spec, marks.region_of(zone))
+        try:
+            if self._settings.queue:
+                queued.create(self._api, spec, zone, slots, shape, self._settings.queue)
+            else:
+                self._vms.create(spec.key, zone, slots, shape, image if images.is_machine_image(image) else None)
+        except (NotFoundError, NoCapacityError) as error:
+            if image and image.rpartition("global/")[2] in str(error):
+                scope: Scope = "provider" if image == spec.resources.image_in(None) else "region"
+                raise BadRequestError(f"resources.image_id: {error} Give an image that exists.", scope) from error
+            raise
+
     def _own_machines(self, key: str, kind: str, zone: str, size: int) -> list[Machine]:
         """By name, because the right to list would show a node every other machine's metadata."""
         if kind == "queued":
@@ -233,6 +277,9 @@ class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable):
         if self._own_cluster:
             return []
         found = Leftovers(self._api, key, _region(near)).find()
+        if key and key in self._spared:
+            self._spared[key] = True
+            found = [item for item in found if item.leftover.kind != leftovers.ACCOUNT]
         if found and key and near and any(m.place.region != near.region for m in self.machines(key)):
             # The cluster lives on in another region, and needs what belongs to no region.
             return [item for item in found if item.leftover.place.region]

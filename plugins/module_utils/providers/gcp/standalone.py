@@ -9,7 +9,7 @@ from typing import Any
 from ...cluster.provider import Context
 from ...errors import InputError
 from ...task.model import Accelerator
-from . import auth_kinds, hardware, marks, properties, settings, startup
+from . import auth_kinds, hardware, images, marks, properties, settings, startup
 from .api import Api
 from .credentials import SCOPE
 from .failures import Json
@@ -35,6 +35,8 @@ def run(context: Context, options: Mapping[str, Any], check_mode: bool) -> Json:
         changed = group.ensure_present(wanted, options["wait"], check_mode, may_shrink=True)
         warnings = ["A managed instance group uses no reservation, so that option is ignored."]
         warnings = warnings if options.get("reservation") else []
+        if not options.get("image") and images.needs_closed_module(_accelerator(options.get("accelerators"))):
+            warnings.append("image: this GPU needs NVIDIA's closed kernel module. Give an image that has it.")
     else:
         changed, warnings = group.ensure_absent(check_mode)
     after = before if check_mode else group.look()
@@ -82,7 +84,7 @@ def _wanted(api: Api, options: Mapping[str, Any]) -> Wanted:
 def _properties(api: Api, options: Mapping[str, Any]) -> Json:
     machine_type, accelerator = options["machine_type"], _accelerator(options.get("accelerators"))
     labels = settings.checked_labels(options["labels"], "labels")
-    image = options.get("image") or hardware.default_image(machine_type, hardware.has_gpus(machine_type, accelerator))
+    image = options.get("image") or images.default(machine_type, hardware.has_gpus(machine_type, accelerator))
     project, network = options["network"].rpartition("/")[::2]
     home = f"projects/{project or api.project}"
     subnet = options.get("subnet") or network

@@ -1,4 +1,4 @@
-"""The metadata that a machine boots with: its keys, its watchdog and its mounts."""
+"""The metadata that a machine boots with: its keys, its watchdog, its mounts and its GPU driver."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ SSH_KEYS = "ssh-keys"
 OS_LOGIN = "enable-oslogin"
 _USER = "skylaunch-user"
 _MOUNTS = "skylaunch-mounts"
+_DRIVER = "skylaunch-gpu-driver"
 
 # Calls the method $1 on the URL $2 as this machine. A URL that ends in a slash is completed by the machine's name.
 _CALL_API = r"""ask() {
@@ -60,7 +61,9 @@ class Ending:
     bills_while_off: bool = False
 
 
-def metadata(user: str, public_key: str, os_login: bool, mounts: Sequence[Mount]) -> dict[str, str]:
+def metadata(
+    user: str, public_key: str, os_login: bool, mounts: Sequence[Mount], driver_script: str | None = None
+) -> dict[str, str]:
     items = {_USER: user, "enable-guest-attributes": "TRUE"}
     if os_login:
         items[OS_LOGIN] = "TRUE"
@@ -69,6 +72,8 @@ def metadata(user: str, public_key: str, os_login: bool, mounts: Sequence[Mount]
     if mounts:
         calls = [["sh", "-c", MOUNT, "mount", m.device, m.path, "ro" if m.read_only else "rw", user] for m in mounts]
         items[_MOUNTS] = "\n".join(map(shlex.join, calls))
+    if driver_script:
+        items[_DRIVER] = driver_script
     return items
 
 
@@ -80,7 +85,7 @@ def armed(items: Mapping[str, str], lifetime: Lifetime, ending: Ending | None) -
         "",
         ["sh", "-c", _CALL_API, "end", ending.method, ending.url] if ending else None,
         power_off=not (ending and ending.bills_while_off),
-        commands=[items[_MOUNTS]] if _MOUNTS in items else [],
+        commands=[items[name] for name in (_MOUNTS, _DRIVER) if name in items],
     )
     return {**items, "startup-script": script}
 

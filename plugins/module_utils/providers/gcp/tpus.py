@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
-from ...cluster.failures import BadRequestError, NoCapacityError, ProviderError
+from ...cluster.failures import BadRequestError, NoCapacityError
 from ...cluster.model import Address, Lifetime, Machine, Spec, State
 from ...cluster.record import Record
 from ...errors import WaitTimeoutError
@@ -207,7 +207,7 @@ class Tpus:
             for state in states:
                 if state["state"] not in (*WAITING, "PROVISIONING", "ACTIVE"):
                     failure = failures.from_operation(state.get("failedData", {}), "the queued TPU", self._api.project)
-                    final = failure if isinstance(failure, ProviderError) and failure.scope != "provider" else None
+                    final = failure if failure and failure.scope not in ("provider", "offer") else None
                     raise final or NoCapacityError(f"The queued TPU ended as {state['state']}. {failure or ''}".strip())
             return all(state["state"] not in WAITING for state in states)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ...cluster.model import Spec
 from ...errors import InputError
-from . import disks, hardware, identity, properties
+from . import disks, hardware, identity, images, properties
 from .settings import Settings
 
 _MOST_LABELS = 64
@@ -17,7 +17,10 @@ def validate(spec: Spec, settings: Settings) -> list[str]:
         raise InputError(f"resources.labels: GCP allows {_MOST_LABELS} labels, ours included. Remove some.")
     identity.bucket_names(spec.buckets)
     disks.read(spec)
-    return _tpu(spec, settings) if hardware.is_tpu(spec.offer) else _vm(spec, settings)
+    warnings = _tpu(spec, settings) if hardware.is_tpu(spec.offer) else _vm(spec, settings)
+    if (image := spec.resources.image_in(spec.place.region)) and not images.named(spec, spec.place.region):
+        warnings.append(f"resources.image_id: {image} is one of SkyPilot's own images. The default is used instead.")
+    return warnings
 
 
 def _tpu(spec: Spec, settings: Settings) -> list[str]:
@@ -28,7 +31,7 @@ def _tpu(spec: Spec, settings: Settings) -> list[str]:
         )
     if not spec.place.zone:
         raise InputError("resources.infra: without a price list a TPU needs its zone. Write gcp/*/ZONE.")
-    if spec.resources.image_in(spec.place.region):
+    if images.named(spec, spec.place.region):
         raise InputError("resources.image_id: a TPU takes no image. Use accelerator_args.runtime_version.")
     warnings = []
     if settings.queue and not spec.resources.accelerator_args.get("gcp_queued_resource"):
@@ -48,7 +51,7 @@ def _vm(spec: Spec, settings: Settings) -> list[str]:
     hardware.attached_gpu(machine_type, spec.offer.accelerator)
     if settings.gpu_direct and not hardware.gpu_direct_nics(machine_type):
         raise InputError(f"config.gcp.enable_gpu_direct: {machine_type} lacks it. Use {hardware.gpu_direct_types()}.")
-    machine_image = properties.is_machine_image(spec.resources.image_in(spec.place.region))
+    machine_image = images.is_machine_image(images.named(spec, spec.place.region))
     if machine_image and spec.volumes:
         raise InputError("resources.image_id: a machine image brings its own disks. Use an image, or no volumes.")
     if settings.queue is None:
