@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from moto.iam.models import iam_backends
 
 from tests.fakes.aws import images, policy
-from tests.fakes.aws.ec2 import Ec2
+from tests.fakes.aws.ec2 import QUOTAS, Ec2
 from tests.fakes.aws.wire import Refusal, ask_moto
 
 USER_KEY = "AKIAFAKEUSER00000000"
@@ -55,6 +55,7 @@ class Account:
         self.calls = []
         self.permissions_used = set()
         self.user_policy = None  # an IAM policy document; None allows everything
+        self.quotas = {}  # vCPUs by (region, code); others are ample
         self.listing_lag = 0.0
         self.transition_seconds = 0.0
         self.page_size = 1000
@@ -161,6 +162,10 @@ class Account:
                 f"sts::{self.id}:assumed-role/node/{call.by_machine}" if call.by_machine else f"iam::{self.id}:user/ada"
             )
             return {"Account": self.id, "Arn": f"arn:aws:{who}", "UserId": "AIDAFAKE"}
+        if call.action == "servicequotas:GetServiceQuota":
+            if params["ServiceCode"] != "ec2" or (code := params["QuotaCode"]) not in QUOTAS:
+                raise Refusal("NoSuchResourceException")
+            return {"Quota": {"QuotaName": QUOTAS[code][0], "Value": self.quotas.get((call.region, code), 4096.0)}}
         if call.action == "ssm:GetParameter":
             if not (image := images.image_id(call.region, params["Name"])):
                 raise Refusal("ParameterNotFound")

@@ -3,6 +3,7 @@
 import base64
 import time
 import uuid
+from fnmatch import fnmatchcase
 
 from moto.ec2.models import ec2_backends
 
@@ -28,6 +29,20 @@ def _with_tags(resources, params):
     return [one for one in resources if all(matches(one, wanted) for wanted in params.get("Filters", []))]
 
 
+# For each: its name, and the types that it counts.
+QUOTAS = {
+    "L-DB2E81BA": ("Running On-Demand G and VT instances", "g"),
+    "L-3819A6DF": ("All G and VT Spot Instance Requests", "spot g"),
+    "L-417A185B": ("Running On-Demand P instances", "p"),
+    "L-1216C47A": ("Running On-Demand Standard (A, C, D, H, I, M, R, T, Z) instances", ""),
+}
+
+
+def quota_code(params):
+    kind = "spot " * (params.get("InstanceMarketOptions", {}).get("MarketType") == "spot") + params["InstanceType"]
+    return next(code for code, (_name, start) in QUOTAS.items() if kind.startswith(start))
+
+
 class Ec2:
     def __init__(self, account, region):
         self.account, self.region = account, region
@@ -40,6 +55,8 @@ class Ec2:
 
     def answer(self, name, params):
         if params.get("DryRun"):
+            if name == "RunInstances":  # it judges the request, and neither quota nor capacity
+                self._check_launch(params, params.get("NetworkInterfaces", []))
             raise Refusal("DryRunOperation", "Request would have succeeded, but DryRun flag is set.")
         own = getattr(self, name, None)
         return own(params) if own else self.moto(name, **params)
@@ -92,6 +109,16 @@ class Ec2:
         return {"AvailabilityZones": zones[:3]}
 
     def DescribeImages(self, params):
+        if "ImageIds" not in params:
+            (name,) = next(one["Values"] for one in params["Filters"] if one["Name"] == "name")
+            found = [
+                image
+                for image in self.images.values()
+                if fnmatchcase(image["Name"], name)
+                and image.get("ImageOwnerAlias") in params.get("Owners", [image.get("ImageOwnerAlias")])
+                and (params.get("IncludeDeprecated") or "DeprecationTime" not in image)
+            ]
+            return {"Images": found}
         if unknown := set(params["ImageIds"]) - set(self.images):
             raise Refusal("InvalidAMIID.NotFound", f"The image id '{sorted(unknown)}' does not exist")
         return {"Images": [self.images[one] for one in params["ImageIds"]]}
@@ -128,6 +155,8 @@ class Ec2:
             reply = self.moto("DescribeInstances", InstanceIds=ids)["Reservations"][0]
         else:
             self._check_launch(params, cards)
+            if self.account.quotas.get((self.region, quota_code(params))) == 0:
+                raise Refusal("VcpuLimitExceeded", "Your vCPU limit of 0 for the instance bucket is too low.")
             count = self.account.room(self, zone, params["MinCount"], params["MaxCount"])
             self._take_reservation(params, zone, count)
             known = {name: value for name, value in params.items() if name not in ("IamInstanceProfile", "UserData")}
@@ -154,7 +183,7 @@ class Ec2:
                 "InvalidParameterValue", f"Value ({profile}) for parameter iamInstanceProfile.name is invalid."
             )
         if missing := [
-            one for card in cards for one in card["Groups"] if not self.backend.get_security_group_from_id(one)
+            one for card in cards for one in card.get("Groups", ()) if not self.backend.get_security_group_from_id(one)
         ]:
             raise Refusal("InvalidGroup.NotFound", f"The security group '{missing[0]}' does not exist")
         if params.get("Placement", {}).get("GroupName") not in (None, *self.placement_groups):

@@ -40,7 +40,7 @@ class Refusal(Exception):
 
 @cache
 def model(service):
-    return SESSION.get_service_model(service)
+    return SESSION.get_service_model({"servicequotas": "service-quotas"}.get(service, service))
 
 
 def decode(service, request):
@@ -115,7 +115,7 @@ def encode(service, name, result):
 
 
 def encode_refusal(service, refusal):
-    if service in ("ssm", "ec2-instance-connect"):
+    if service in ("ssm", "ec2-instance-connect", "servicequotas"):
         body = json.dumps({"__type": refusal.code, "message": refusal.message})
         return refusal.status, {"Content-Type": "application/x-amz-json-1.1"}, body
     error = f"<Error><Code>{refusal.code}</Code><Message>{escape(refusal.message)}</Message></Error>"

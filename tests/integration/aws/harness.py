@@ -9,6 +9,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model impor
 from botocore.client import BaseClient
 
 from tests.contract.harness import Killed, SweepHarness
+from tests.fakes.aws import wire
 from tests.fakes.aws.account import Call
 
 REGION, ZONE = "us-east-1", "us-east-1b"
@@ -30,6 +31,18 @@ class AwsHarness(SweepHarness):
 
     def offer(self):
         return Offer(Place("aws", REGION, ZONE), "m5.large", 2, 8, price=0.096)
+
+    def next_offer(self):
+        return replace(self.offer(), place=Place("aws", "us-east-2", "us-east-2a"))
+
+    @contextmanager
+    def refusing_creates(self, status, code):
+        self.aws.fail("ec2:RunInstances", code, None)
+        try:
+            with mock.patch.dict(wire._STATUS, {code: status}):
+                yield
+        finally:
+            self.aws.heal()
 
     def spec_for(self, instance_type="m5.large", use_spot=False, num_nodes=2, **resources):
         spec = self.spec(num_nodes=num_nodes, resources=Resources(**resources))

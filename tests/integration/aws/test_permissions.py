@@ -51,6 +51,7 @@ def test_the_documented_policy_allows_every_call_and_has_nothing_to_spare(aws, h
     assert not provider.check().problems
     provider.localize([harness.offer()])
     spec = harness.spec_for("p4d.24xlarge", network_tier="best", ports=("80",))
+    assert {one.verdict for one in provider.rehearse(spec)} == {"passed"}
     machines = ensure_present(provider, spec).machines
     provider.bootstrap(spec)
     provider.open_ports(spec, machines)
@@ -67,7 +68,7 @@ def test_the_documented_policy_allows_every_call_and_has_nothing_to_spare(aws, h
     allowed = {action for statement in documented["Statement"] for action in statement["Action"]}
     assert aws.permissions_used == allowed
     source = "".join(path.read_text() for path in (REPOSITORY / "plugins/module_utils/providers/aws").glob("*.py"))
-    named = set(re.findall(r'"((?:ec2|iam|ssm|ec2-instance-connect):[A-Z]\w+)",', source))
+    named = set(re.findall(r'"((?:ec2|iam|ssm|servicequotas|ec2-instance-connect):[A-Z]\w+)",', source))
     assert len(named) > 30 and named <= allowed
 
 

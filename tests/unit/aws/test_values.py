@@ -64,12 +64,12 @@ def test_credentials_are_seen_in_the_environment_and_in_files(tmp_path):
     [
         (500, "InsufficientInstanceCapacity", "no capacity", "zone", False),
         (400, "Unsupported", "no capacity", "offer", False),
-        (400, "VcpuLimitExceeded", "quota", "region", False),
-        (400, "MaxSpotInstanceCountExceeded", "quota", "region", False),
+        (400, "VcpuLimitExceeded", "quota", "family", False),
+        (400, "MaxSpotInstanceCountExceeded", "quota", "family", False),
         (403, "UnauthorizedOperation", "permission", "provider", False),
         (503, "RequestLimitExceeded", "rate limit", "region", True),
         (502, "502", "unreachable", "provider", True),
-        (400, "InvalidParameterValue", "bad request", "provider", False),
+        (400, "InvalidParameterValue", "refused", "offer", False),
     ],
 )
 def test_fault_17_each_error_rules_out_what_it_proves(status, code, outcome, scope, retried):

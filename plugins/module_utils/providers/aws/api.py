@@ -22,6 +22,7 @@ Json = dict[str, Any]
 
 FIRST_REGION = "us-east-1"
 PROPAGATION_SECONDS = 120.0
+_CLIENT_NAMES = {"servicequotas": "service-quotas"}  # where botocore's differs from IAM's
 
 
 @cache
@@ -119,6 +120,7 @@ class Api:
 
     def _call_once(self, action: str, region: str | None, params: Json) -> Json:
         service, operation = action.split(":")
+        service = _CLIENT_NAMES.get(service, service)
         place = region or self.home_region()
         method = sdk.require("botocore", "aws").xform_name(operation)
         return self._translated(lambda: getattr(self._client(service, place), method)(**params), action, place)

@@ -26,9 +26,15 @@ _KINDS: tuple[tuple[type[ProviderError], Scope | None, str, str], ...] = (
         failures.QuotaError,
         None,
         "Ask for more in the Service Quotas console of {region}.",
-        "VcpuLimitExceeded InstanceLimitExceeded MaxSpotInstanceCountExceeded VolumeLimitExceeded MaxIOPSLimitExceeded "
+        "InstanceLimitExceeded VolumeLimitExceeded MaxIOPSLimitExceeded "
         "AddressLimitExceeded SecurityGroupLimitExceeded RulesPerSecurityGroupLimitExceeded LimitExceeded "
         "NetworkInterfaceLimitExceeded PlacementGroupLimitExceeded ResourceLimitExceeded",
+    ),
+    (
+        failures.QuotaError,
+        "family",
+        "Ask for more in the Service Quotas console of {region}.",
+        "VcpuLimitExceeded MaxSpotInstanceCountExceeded",
     ),
     (failures.QuotaError, None, "AWS is still verifying the account for {region}. Try later.", "PendingVerification"),
     (
@@ -84,7 +90,7 @@ _LONGEST_MESSAGE = 400  # a refusal ends with a kilobyte of encoded detail
 
 def from_reply(action: str, region: str, status: int, code: str, message: str) -> ProviderError:
     """The failure for an error reply. `code_of` reads its code back."""
-    unknown = failures.UnreachableError if status >= 500 else failures.BadRequestError
+    unknown = failures.UnreachableError if status >= 500 else failures.UnknownRefusalError
     kind, scope, cure = _BY_CODE.get(code, (failures.RateLimitError if status == 429 else unknown, None, ""))
     words = message.partition(" Encoded authorization failure message")[0][:_LONGEST_MESSAGE].rstrip(". ")
     text = f"AWS answered {action} in {region} with {code}: {words}. {cure.format(action=action, region=region)}"

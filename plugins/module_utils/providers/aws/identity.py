@@ -20,13 +20,17 @@ _OURS = (None, "LOCAL_CREDENTIALS", "SERVICE_ACCOUNT")
 _NONE = "NO_UPLOAD"
 
 
+def users_profile(api: Api, spec: Spec) -> Json | None:
+    chosen = choose(api.settings.remote_identity, spec.record.id.name)
+    if not chosen or chosen in (*_OURS, _NONE):
+        return None
+    return {"Arn" if chosen.startswith("arn:") else "Name": chosen}
+
+
 def ensure(api: Api, spec: Spec, group: str, check_mode: bool) -> tuple[Json | None, bool]:
     """The `IamInstanceProfile` to launch with, and whether something changed."""
-    chosen = choose(api.settings.remote_identity, spec.record.id.name)
-    if chosen == _NONE:
-        return None, False
-    if chosen and chosen not in _OURS:
-        return {"Arn" if chosen.startswith("arn:") else "Name": chosen}, False
+    if (profile := users_profile(api, spec)) or choose(api.settings.remote_identity, spec.record.id.name) == _NONE:
+        return profile, False
     # Named after the security group, and so new after `down`: for a while, EC2 remembers a deleted profile by name.
     name = f"{spec.key}-{spec.place.region}-{short_hash(group, 6)}"
     path = f"{permissions.PATH}{spec.key}/{spec.place.region}/"

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 from ...cluster.failures import BadRequestError, ProviderError
 from ...cluster.model import Spec
-from .api import Api, Json
+from ...plan.offer import Offer
+from ...task.model import Resources
+from .api import Api, Json, filters
 
 _UBUNTU = "/aws/service/canonical/ubuntu/server/24.04/stable/current/{}/hvm/ebs-gp3/ami-id"
 _NVIDIA = "/aws/service/deeplearning/ami/{}/base-oss-nvidia-driver-gpu-ubuntu-24.04/latest/ami-id"
 _NEURON = "/aws/service/neuron/dlami/multi-framework/ubuntu-24.04/latest/image_id"
+# NVIDIA's open kernel module runs Turing and later. This is AWS's last Ubuntu with the closed one, found by its name.
+_CLOSED_MODULE = "Deep Learning Base Proprietary Nvidia Driver GPU AMI (Ubuntu 20.04) *"
+_NEED_THE_CLOSED_MODULE = ("p3.", "p3dn.", "g3.", "g3s.")
+_WITHOUT_A_DRIVER = ("p2.", "g2.", "g4ad.", "dl1.", "dl2q.")
 SKYPILOT_TAG = "skypilot:"
 _USERS = {
     "ubuntu": "ubuntu",
@@ -37,11 +43,35 @@ def default_parameter(instance_type: Json) -> str:
     return _UBUNTU.format("arm64" if arm else "amd64")
 
 
+def named(offer: Offer, resources: Resources) -> str | None:
+    """The user's own. SkyPilot's tags mean nothing to AWS."""
+    name = resources.image_in(offer.place.region)
+    return None if not name or name.startswith(SKYPILOT_TAG) else name
+
+
+def lacks_driver(offer: Offer, resources: Resources) -> bool:
+    return not named(offer, resources) and (offer.instance_type or "").startswith(_WITHOUT_A_DRIVER)
+
+
+def _with_the_closed_module(api: Api, spec: Spec) -> Json:
+    wanted = [{"Name": "name", "Values": [_CLOSED_MODULE]}, *filters(state="available")]
+    region = spec.place.region
+    found = api.items("ec2:DescribeImages", region, "Images", Owners=["amazon"], Filters=wanted, IncludeDeprecated=True)
+    if not (newest := max(found, key=lambda image: image["CreationDate"], default=None)):
+        raise ProviderError(
+            f"{spec.offer.instance_type} needs NVIDIA's closed kernel module, and AWS has no Ubuntu with it in "
+            f"{region}. Set image_id to an image that has it.",
+            "region",
+        )
+    return newest
+
+
 def find(api: Api, spec: Spec, instance_type: Json) -> Json:
     region = spec.place.region
-    name = spec.resources.image_in(region)
-    if not name or name.startswith(SKYPILOT_TAG):
-        name = default_parameter(instance_type)
+    name = named(spec.offer, spec.resources)
+    if not name and instance_type["InstanceType"].startswith(_NEED_THE_CLOSED_MODULE):
+        return _with_the_closed_module(api, spec)
+    name = name or default_parameter(instance_type)
     if name.startswith("/"):
         name = api.call("ssm:GetParameter", region, Name=name)["Parameter"]["Value"]
     found = api.call("ec2:DescribeImages", region, ("InvalidAMIID.NotFound",), ImageIds=[name]).get("Images")

@@ -48,6 +48,7 @@ def for_controller(partition: str = "aws") -> list[Json]:
         ),
         _allow("ec2-instance-connect", "SendSSHPublicKey", condition=ours),
         _allow("ssm", "GetParameter", f"arn:{partition}:ssm:*::parameter/aws/service/*"),
+        _allow("servicequotas", "GetServiceQuota"),
         _allow("iam", "ListInstanceProfiles ListRoles"),
         _allow(
             "iam",

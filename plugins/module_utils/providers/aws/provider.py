@@ -8,16 +8,20 @@ from typing import Any, TypeVar
 
 from ... import parallel
 from ...cluster.abilities import Labelled, OpensPorts, Resizable, Stoppable
+from ...cluster.drivers import KnowsDrivers
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
+from ...cluster.rehearsal import Finding, Rehearses
 from ...errors import InputError, SkyError
 from ...plan.offer import Offer, Place
-from . import addresses, errors, identity, images, instances, network, permissions, request, tags, zones
+from ...task.model import Resources
+from . import addresses, errors, identity, images, instances, network, permissions, quotas, request, tags, zones
 from .about import ABOUT
 from .api import Api, Json
 from .launch import Launch
+from .rehearsal import Rehearsal
 from .settings import Settings, choose
 
 T = TypeVar("T")
@@ -25,7 +29,7 @@ T = TypeVar("T")
 _LARGEST_DISK = 65536  # GiB
 
 
-class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable):
+class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, KnowsDrivers):
     about = ABOUT
     # Listings are late, but `down` need not wait for them: a hidden instance holds its security group.
     listing_lag = 0.0
@@ -71,6 +75,17 @@ class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable):
         except ProviderError as error:  # a dry run always ends in one
             if isinstance(error, DeniedError):
                 raise
+
+    def rehearse(self, spec: Spec) -> list[Finding]:
+        return Rehearsal(self.api, spec).findings()
+
+    def family_of(self, offer: Offer) -> str | None:
+        return quotas.class_of(offer.instance_type or "")
+
+    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
+        if images.lacks_driver(offer, resources):
+            return f"The default image has no driver for {offer.instance_type}. Set image_id, or install one."
+        return None
 
     def localize(self, offers: Sequence[Offer]) -> list[Offer]:
         return zones.localize(self.api, offers) if ABOUT.has_credentials(self.context) else list(offers)

@@ -60,16 +60,20 @@ def user_data(spec: Spec, settings: Settings, user: str) -> bytes:
     return data
 
 
+def instance_type(api: Api, spec: Spec) -> Json:
+    region, name = spec.place.region, spec.offer.instance_type
+    reply = api.call("ec2:DescribeInstanceTypes", region, ("InvalidInstanceType",), InstanceTypes=[name])
+    if not reply.get("InstanceTypes"):
+        raise ProviderError(f"{region} has no instance type {name}.", "offer")
+    return reply["InstanceTypes"][0]
+
+
 def build(api: Api, spec: Spec, net: network.Network, profile: Json | None) -> Request:
     settings, offer = api.settings, spec.offer
-    found = api.call("ec2:DescribeInstanceTypes", spec.place.region, InstanceTypes=[offer.instance_type])[
-        "InstanceTypes"
-    ]
-    if not found:
-        raise ProviderError(f"{spec.place.region} has no instance type {offer.instance_type}.", "region")
-    image = images.find(api, spec, found[0])
+    kind = instance_type(api, spec)
+    image = images.find(api, spec, kind)
     user = settings.ssh_user or images.login_user(image)
-    interfaces = network.interfaces(net, found[0], network.wants_efa(spec), public=not settings.use_internal_ips)
+    interfaces = network.interfaces(net, kind, network.wants_efa(spec), public=not settings.use_internal_ips)
     labels = {**tags.of_cluster(spec, settings), **tags.of_lifetime(spec.lifetime, not offer.use_spot), tags.USER: user}
     if len(interfaces) > 1 and not settings.use_internal_ips:
         labels[tags.ADDRESS] = "wanted"
