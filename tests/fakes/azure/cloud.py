@@ -1,20 +1,22 @@
 """Azure Resource Manager. Paths, API versions, requests and replies are checked against the SDK's generated source.
 
-Identities and role assignments have SDKs of their own, which are not installed: their few fields are asserted here,
-as azure-mgmt-msi 7.1 and azure-mgmt-authorization 4.0 have them.
+Identities, role assignments and deployments have SDKs of their own, which are not installed: their few fields are
+asserted here, as azure-mgmt-msi 7.1, azure-mgmt-authorization 4.0 and azure-mgmt-resource-deployments 2.0 have them.
 """
 
 import base64
+import json
 import re
 import time
 import uuid
+from dataclasses import replace
 from urllib.parse import urlencode
 
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Offer, Place
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Accelerator
 
 from tests.fakes import cloud_init
-from tests.fakes.azure import login, sdk
+from tests.fakes.azure import login, market, sdk
 from tests.fakes.common.cloud import API_KEY, FakeCloud
 from tests.fakes.common.server import Refusal, route
 
@@ -25,11 +27,7 @@ VMS = GROUP + "/providers/Microsoft.Compute/virtualMachines"
 NETWORK = GROUP + "/providers/Microsoft.Network"
 IDENTITY = GROUP + "/providers/Microsoft.ManagedIdentity/userAssignedIdentities/{name}"
 ROLE = GROUP + "/providers/Microsoft.Authorization/roleAssignments/{name}"
-SIZES = {
-    "Standard_NC4as_T4_v3": {"HyperVGenerations": "V1,V2", "PremiumIO": "True", "CpuArchitectureType": "x64"},
-    "Standard_D2_v3": {"HyperVGenerations": "V1", "PremiumIO": "False", "CpuArchitectureType": "x64"},
-    "Standard_D2ps_v5": {"HyperVGenerations": "V2", "PremiumIO": "True", "CpuArchitectureType": "Arm64"},
-}
+LOCATION = ROOT + "/providers/Microsoft.Compute/locations/{region}"
 
 
 def error(status, code, message):
@@ -63,6 +61,11 @@ class FakeAzure(FakeCloud):
         self.operations = {}  # the states still to tell
         self.allocation_fails = False
         self.may_assign_roles = True
+        self.restrictions = {}  # "Location" or "Zone", by (region, size)
+        self.quotas = {}  # vCPUs by (region, name); others are ample
+        self.images = set(market.IMAGES)
+        self.takes_standard_security = True
+        self.extension_fails = False
         self._operation = None
 
     def __enter__(self):
@@ -86,6 +89,15 @@ class FakeAzure(FakeCloud):
 
     def offer(self):
         return Offer(Place("azure", "eastus"), "Standard_NC4as_T4_v3", 4, 28, Accelerator("T4"), price=0.526)
+
+    def next_offer(self):
+        return replace(self.offer(), place=Place("azure", "westus2"))
+
+    def invented_error(self, status, code):
+        return error(status, code, "The request was refused.")
+
+    def sees_its_gpus(self, machine):
+        return market.driver_runs(machine.data["body"]["properties"], machine.data.get("extensions", ()))
 
     def everything(self):
         return [*self.machines, *self.groups, *self.resources]
@@ -111,10 +123,10 @@ class FakeAzure(FakeCloud):
 
     def answer(self, request):
         with self.lock:
-            self._operation = None
+            self._operation, self._header = None, "Azure-AsyncOperation"
             reply = super().answer(request)
             if reply and self._operation:
-                reply[2]["Azure-AsyncOperation"] = f"{self.url}/operations/{self._operation}"
+                reply[2][self._header] = f"{self.url}/operations/{self._operation}"
             return reply
 
     def check_exchange(self, name, request, status, body):
@@ -128,7 +140,7 @@ class FakeAzure(FakeCloud):
         if request.body:
             sdk.assert_fits(package, request.body, model, is_request=True)
         if status < 300 and body and method != "PATCH":
-            for each in body.get("value", [body]):
+            for each in body if isinstance(body, list) else body.get("value", [body]):
                 sdk.assert_fits(package, each, model, is_request=False)
 
     def begin(self, failure=None):
@@ -184,7 +196,10 @@ class FakeAzure(FakeCloud):
 
     @route("GET", "/operations/{id}")
     def operation(self, request, id):
-        return self.operations[id].pop(0) if len(self.operations[id]) > 1 else self.operations[id][0]
+        state = self.operations[id].pop(0) if len(self.operations[id]) > 1 else self.operations[id][0]
+        if isinstance(state, Refusal):
+            raise state
+        return state
 
     @route("GET", "/metadata/identity/oauth2/token")
     def metadata_token(self, request):
@@ -291,11 +306,80 @@ class FakeAzure(FakeCloud):
 
     @arm("GET", ROOT + "/providers/Microsoft.Compute/skus", "ResourceSku")
     def skus_list(self, request):
-        def sku(size):
-            able = [{"name": name, "value": value} for name, value in SIZES[size].items()]
-            return {"resourceType": "virtualMachines", "name": size, "capabilities": able}
+        region = re.fullmatch(r"location eq '(.*)'", request.query["$filter"])[1]
 
-        return self.paged(request, [sku(size) for size in SIZES])
+        def sku(size, family, able):
+            kind = self.restrictions.get((region, size))
+            limits = [{"type": kind, "values": [region], "reasonCode": "NotAvailableForSubscription"}] if kind else []
+            own = {"capabilities": [{"name": name, "value": value} for name, value in able.items()]}
+            return {"resourceType": "virtualMachines", "name": size, "family": family, "restrictions": limits, **own}
+
+        return self.paged(request, [sku(size, *facts) for size, facts in market.SIZES.items()])
+
+    @arm("GET", LOCATION + "/usages", "Usage")
+    def usages_list(self, request, region):
+        def usage(name):
+            numbers = {"currentValue": self.cpus_in_use(region, name), "limit": self.quotas.get((region, name), 4096)}
+            return {"unit": "Count", "name": {"value": name, "localizedValue": f"{name} vCPUs"}, **numbers}
+
+        names = ["cores", "lowPriorityCores", *dict.fromkeys(family for family, _able in market.SIZES.values())]
+        return self.paged(request, [usage(name) for name in names])
+
+    @arm(
+        "GET",
+        LOCATION + "/publishers/{publisher}/artifacttypes/vmimage/offers/{offer}/skus/{sku}/versions",
+        "VirtualMachineImageResource",
+    )
+    def image_versions(self, request, region, **image):
+        if market.name_of(image) not in self.images:
+            raise error(404, "NotFound", "Artifact: VMImage was not found.")
+        return [{"name": "22.04.2026112001", "location": region}]
+
+    @route("POST", ROOT + "/providers/Microsoft.Resources/deployments/{name}/validate", "read", 202)
+    def deployment_validate(self, request, name):
+        assert request.query == {"api-version": "2026-06-01"} and re.fullmatch(r"[-\w.()]{1,64}", name)
+        assert (set(request.body), request.body["properties"]["mode"]) == ({"location", "properties"}, "Incremental")
+        group, inside = request.body["properties"]["template"]["resources"]
+        assert (group["type"], [group["name"]]) == ("Microsoft.Resources/resourceGroups", inside["dependsOn"])
+        assert not re.search(r'"\[[^["][^"]*\]"', json.dumps(request.body)), "a text would be taken for an expression"
+        self._operation, self._header = str(next(self.numbers)), "Location"
+        self.operations[self._operation] = [Refusal(202, None), {"properties": {"provisioningState": "Succeeded"}}]
+        for count, vm in enumerate(inside["properties"]["template"]["resources"], 1):
+            body = {name: part for name, part in vm.items() if name not in ("type", "apiVersion", "name")}
+            sdk.assert_fits("compute", body, "VirtualMachine", is_request=True)
+            try:
+                self.judge(body, count)
+            except Refusal as refusal:
+                said = {"code": "InvalidTemplateDeployment", "message": "See inner errors for details."}
+                said["details"] = [refusal.reply[1]["error"]]
+                self.operations[self._operation][1] = Refusal(400, {"error": said})
+
+    def cpus_in_use(self, region, quota):
+        bodies = [machine.data["body"] for machine in self.machines.values() if not machine.data.get("freed")]
+        return sum(self.needs(body).get(quota, 0) for body in bodies if body["location"] == region)
+
+    def needs(self, body):
+        """vCPUs by quota. Spot machines have one of their own."""
+        if "hardwareProfile" not in body["properties"]:
+            return {}
+        family, able = market.SIZES[body["properties"]["hardwareProfile"]["vmSize"]]
+        is_spot = body["properties"].get("priority") == "Spot"
+        return dict.fromkeys(["lowPriorityCores"] if is_spot else [family, "cores"], int(able["vCPUs"]))
+
+    def judge(self, body, count=1):
+        region, properties = body["location"], body["properties"]
+        if self.restrictions.get((region, properties["hardwareProfile"]["vmSize"])) == "Location":
+            raise self.no_capacity
+        image = properties["storageProfile"]["imageReference"]
+        if "publisher" in image and market.name_of(image) not in self.images:
+            raise error(404, "PlatformImageNotFound", "The platform image is not available.")
+        if "securityProfile" in properties and not self.takes_standard_security:  # Azure/azure-cli 31234
+            raise error(400, "InvalidParameter", "The value of parameter securityProfile.securityType is invalid.")
+        for quota, cpus in self.needs(body).items():
+            if self.cpus_in_use(region, quota) + cpus * count > self.quotas.get((region, quota), 4096):
+                name = {"cores": "Total Regional Cores", "lowPriorityCores": "LowPriorityCores"}.get(quota)
+                said = f"it results in exceeding approved {name or quota + ' Cores'} quota."
+                raise error(409, "OperationNotAllowed", f"Operation could not be completed as {said}")
 
     @arm("GET", VMS, "VirtualMachine")
     def vms_list(self, request, group):
@@ -315,6 +399,7 @@ class FakeAzure(FakeCloud):
         if any(each.name == name for each in self.in_group(group, self.machines.values())):
             assert request.headers["If-None-Match"] == "*", "a second PUT would try to change the VM"
             raise error(412, "PreconditionFailed", "The resource exists.")
+        self.judge(request.body)
         properties = request.body["properties"]
         (interface,) = properties["networkProfile"]["networkInterfaceConfigurations"]
         configuration = interface["properties"]["ipConfigurations"][0]["properties"]
@@ -328,6 +413,13 @@ class FakeAzure(FakeCloud):
         machine = self.add_machine(name, {"group": group, "body": request.body}, uuid.uuid4(), boot_script=script)
         self.allocate(machine)
         return self.describe(machine)
+
+    @arm("PUT", VMS + "/{name}/extensions/{extension}", "VirtualMachineExtension", status=201)
+    def extension_put(self, request, group, name, extension):
+        assert request.body["properties"]["publisher"] == "Microsoft.HpcCompute"
+        self.vm(group, name).data["extensions"] = [] if self.extension_fails else [request.body["properties"]["type"]]
+        self.begin(error(200, "VMExtensionProvisioningError", "Exit code: 14") if self.extension_fails else None)
+        return request.body
 
     def allocate(self, machine):
         machine.data["failed"] = machine.data["freed"] = self.allocation_fails

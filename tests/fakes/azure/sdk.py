@@ -62,6 +62,8 @@ def assert_fits(package, value, kind, is_request):
         choices = classes(package, "models/_enums.py")[inner.removeprefix("str,")]
         # The SDK's list of sizes is no longer kept up.
         assert f' = "{value}"' in choices or inner.endswith("SizeTypes"), (value, kind)
+    elif outer == "Literal":
+        assert value == inner, (value, kind)
     elif outer in ("list", "dict"):
         assert type(value).__name__ == outer, (value, kind)
         for member in value if outer == "list" else value.values():

@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from ... import sdk
-from ...cluster.failures import BadRequestError, DeniedError, NoCapacityError, ProviderError, QuotaError
+from ...cluster.failures import DeniedError, ProviderError, QuotaError, UnknownRefusalError
 from ...cluster.provider import Context
 from ...waiting import wait_for
 from ..common.calls import Caller, NotYetError, ReplyError, SoldOutError, read_error
@@ -29,14 +29,20 @@ VERSIONS = {
     "Microsoft.Network": "2026-05-01",
     "Microsoft.ManagedIdentity": "2024-11-30",
     "Microsoft.Authorization": "2022-04-01",
+    "Microsoft.Resources": "2026-06-01",
     "": "2025-04-01",
 }
 OPERATION_TIMEOUT = 1200.0
+_ACCEPTED = 202
 
 
 class ClosedRegionError(ProviderError):
     default_scope = "region"
     outcome = DeniedError.outcome
+
+
+class FamilyQuotaError(QuotaError):
+    default_scope = "family"
 
 
 _KINDS: dict[str, type[ProviderError]] = {
@@ -47,13 +53,14 @@ _KINDS: dict[str, type[ProviderError]] = {
     **dict.fromkeys(("LocationNotAvailableForResourceGroup", "LocationNotAvailableForResourceType"), ClosedRegionError),
     **dict.fromkeys(("RequestDisallowedByPolicy", "RequestDisallowedByAzure"), ClosedRegionError),
     **dict.fromkeys(("SubscriptionNotFound", "MissingSubscriptionRegistration"), DeniedError),
-    **dict.fromkeys(("InvalidParameter", "PlatformImageNotFound", "ImageNotFound"), BadRequestError),
+    **dict.fromkeys(("ReadOnlyDisabledSubscription", "DisabledSubscription"), DeniedError),
 }
 
 
 def _kind_of(reply: ReplyError) -> type[ProviderError] | None:
-    if reply.code == "OperationNotAllowed" and "quota" in reply.text.lower():
-        return QuotaError
+    if reply.code in ("OperationNotAllowed", "QuotaExceeded") and "quota" in reply.text.lower():
+        # Only the words tell a family's quota from the region's.
+        return FamilyQuotaError if re.search(r"family\s+cores", reply.text, re.IGNORECASE) else QuotaError
     return _KINDS.get(reply.code)
 
 
@@ -65,6 +72,8 @@ def _read(error: Exception) -> ReplyError:
         return ReplyError(401 if refused else None, str(error))
     try:
         said = json.loads(reply.text)["error"]
+        while said["code"] == "InvalidTemplateDeployment" and said.get("details"):  # it says only "see the details"
+            said = said["details"][0]
         return ReplyError(reply.status, f"{said['code']}: {said['message']}", said["code"], reply.retry_after)
     except (ValueError, LookupError, TypeError):
         return reply
@@ -146,7 +155,17 @@ class Arm:
         if ended["status"] == "Failed":
             error = ended.get("error") or {}
             failure = ReplyError(None, error.get("message", ""), error.get("code", ""))
-            raise (_kind_of(failure) or NoCapacityError)(f"Azure could not {what}: {failure.code}: {failure.text}")
+            raise (_kind_of(failure) or UnknownRefusalError)(f"Azure could not {what}: {failure.code}: {failure.text}")
+
+    def finish_at_location(self, what: str, reply: Any) -> None:
+        """For an operation that answers 202 at its `Location` until it has an answer."""
+        if reply.status_code == _ACCEPTED:
+            url, say = reply.headers["Location"], self.context.say
+
+            def has_ended() -> bool:
+                return self._follow(what, url).status_code != _ACCEPTED
+
+            wait_for(has_ended, f"Azure to {what}", OPERATION_TIMEOUT, say, self.poll_seconds)
 
     def _follow(self, what: str, url: str) -> Any:
         return self.caller.call(what, lambda: self._exchange("GET", url))

@@ -5,22 +5,28 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from ... import parallel
 from ...cluster.abilities import Labelled, OpensPorts, Resizable, Stoppable
-from ...cluster.failures import DeniedError
+from ...cluster.drivers import KnowsDrivers
+from ...cluster.failures import DeniedError, UnknownRefusalError
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider
 from ...cluster.record import CLUSTER_LABEL, Record
+from ...cluster.rehearsal import Finding, Rehearses
 from ...errors import InputError, SkyError
-from ...plan.offer import Place
+from ...plan.offer import Offer, Place
+from ...task.model import Resources
 from ..common import own_identity
 from ..common.options import Options
-from . import vms
+from . import images, vms
 from .about import ABOUT
 from .arm import Arm, Json
 from .group import LONGEST_TAG, NO_IDENTITY, Group, is_deleting, named_identity
+from .rehearsal import Rehearsal
+from .sizes import Sizes
 
 _AT_ONCE = 8
 _LARGEST_DISK = 4095  # GiB
@@ -28,7 +34,7 @@ _MOST_USER_TAGS = 35  # of 50
 _TAG_NAME = re.compile(r"(?!skylaunch-)[^<>%&\\?/]{1,512}", re.IGNORECASE)
 
 
-class Azure(Provider, Stoppable, OpensPorts, Labelled, Resizable):
+class Azure(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, KnowsDrivers):
     about = ABOUT
     # A name can be taken only once, and deleting the group takes along whatever listings hide.
     listing_lag = 0.0
@@ -38,7 +44,8 @@ class Azure(Provider, Stoppable, OpensPorts, Labelled, Resizable):
         self.options = Options("config.azure", context.settings)
         self.arm = Arm(context, self.options)
         self.caller = self.arm.caller
-        self._prepared: dict[str, tuple[Json | None, dict[str, str]]] = {}
+        self._sizes = Sizes(self.arm)
+        self._identities: dict[str, Json | None] = {}  # of the groups that are ready for machines
 
     def check(self) -> Health:
         try:
@@ -47,6 +54,18 @@ class Azure(Provider, Stoppable, OpensPorts, Labelled, Resizable):
         except SkyError as error:
             needs_hint = isinstance(error, DeniedError) and ABOUT.credentials_hint not in str(error)
             return Health(problems=(f"{error} {ABOUT.credentials_hint}" if needs_hint else str(error),))
+
+    def rehearse(self, spec: Spec) -> list[Finding]:
+        return Rehearsal(self._group(spec), self._sizes, spec, self._tags(spec)).findings()
+
+    def family_of(self, offer: Offer) -> str | None:
+        size = self._sizes.find(str(offer.place.region), str(offer.instance_type))
+        return size.family if size else offer.instance_type
+
+    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
+        if images.driver_of(offer.instance_type or "") is images.Driver.NONE and not images.named(offer, resources):
+            return f"The default image has no driver for {offer.instance_type}. Set image_id, or install one."
+        return None
 
     def validate(self, spec: Spec) -> list[str]:
         resources, warnings = spec.resources, []
@@ -60,7 +79,7 @@ class Azure(Provider, Stoppable, OpensPorts, Labelled, Resizable):
         self.options.ssh_source_ranges()
         self.options.url("metadata_endpoint")
         self._proxy(spec.place)
-        if not vms.chosen_image(spec) and (image := resources.image_in(spec.place.region)):
+        if not images.named(spec.offer, resources) and (image := resources.image_in(spec.place.region)):
             warnings.append(f"resources.image_id: {image} is one of SkyPilot's own images. The default Ubuntu is used.")
         if resources.disk_tier in ("high", "ultra"):
             warnings.append("resources.disk_tier: the boot disk is a Premium SSD, whose speed grows with disk_size.")
@@ -82,15 +101,16 @@ class Azure(Provider, Stoppable, OpensPorts, Labelled, Resizable):
 
     def bootstrap(self, spec: Spec, check_mode: bool = False) -> bool:
         group = self._group(spec)
+        if not check_mode:  # first: a group takes minutes to delete again
+            self._sizes.usable(group.region, str(spec.offer.instance_type))
         changed = group.ensure(spec, self._tags(spec), check_mode)
         steps: list[Callable[[], Any]] = [
             lambda: group.ensure_network(check_mode),
             lambda: group.ensure_identity(check_mode),
-            lambda: {} if check_mode else vms.abilities(group, str(spec.offer.instance_type)),
         ]
-        new_network, (identity, new_identity), able = parallel.each(lambda step: step(), steps)
+        new_network, (identity, new_identity) = parallel.each(lambda step: step(), steps)
         if not check_mode:
-            self._prepared[group.name] = identity, able
+            self._identities[group.name] = identity
         return changed or new_network or new_identity
 
     def machines(self, key: str | None = None, near: Place | None = None) -> list[Machine]:
@@ -99,19 +119,22 @@ class Azure(Provider, Stoppable, OpensPorts, Labelled, Resizable):
 
     def create(self, spec: Spec, slots: Sequence[int]) -> None:
         group = self._group(spec)
-        if group.name not in self._prepared:
+        if group.name not in self._identities:
             self.bootstrap(spec)
-        identity, able = self._prepared.pop(group.name)
+        identity, size = (
+            self._identities.pop(group.name),
+            self._sizes.usable(group.region, str(spec.offer.instance_type)),
+        )
 
         def make(slot: int) -> Any:
-            body = vms.request(group, spec, slot, self._tags(spec), identity, able)
-            only_if_new = {"If-None-Match": "*"}
-            return self.arm.send(
-                "create a VM", "PUT", vms.path_of(group, slot), body, headers=only_if_new, ignore=(412,)
+            return self._put_vm(
+                vms.path_of(group, slot), vms.request(group, spec, slot, self._tags(spec), identity, size)
             )
 
         for reply in parallel.each(make, slots, _AT_ONCE):
             self.arm.finish("create a VM", reply)
+        if images.needs_grid_extension(spec):
+            self._install_grid_driver(group, slots)
 
     def start(self, machines: Sequence[Machine], lifetime: Lifetime) -> None:
         self.change_lifetime(machines, lifetime)
@@ -194,6 +217,22 @@ class Azure(Provider, Stoppable, OpensPorts, Labelled, Resizable):
         endpoints = {name: url for name in ("api_endpoint", "metadata_endpoint") if (url := self.options.url(name))}
         own = {"subscription_id": self.arm.subscription, "client_id": machine.details["client_id"]}
         return {"use_instance_identity": True, **own, **endpoints}
+
+    def _put_vm(self, path: str, body: Json) -> Any:
+        put = partial(self.arm.send, "create a VM", "PUT", path, headers={"If-None-Match": "*"}, ignore=(412,))
+        try:
+            return put(body)
+        except UnknownRefusalError as error:
+            # An image may demand Trusted Launch, and some subscriptions must first register to name Standard.
+            if "securitytype" not in str(error).lower().replace(" ", "") or "securityProfile" not in body["properties"]:
+                raise
+            return put(vms.without_security_type(body))
+
+    def _install_grid_driver(self, group: Group, slots: Sequence[int]) -> None:
+        what, body = "install NVIDIA's GRID driver", {"location": group.region, "properties": images.GRID_EXTENSION}
+        paths = [f"{vms.path_of(group, slot)}/extensions/gpu-driver" for slot in slots]
+        for reply in parallel.each(lambda path: self.arm.send(what, "PUT", path, body), paths, _AT_ONCE):
+            self.arm.finish(what, reply)
 
     def _retag(self, machine: Machine, put: Mapping[str, str], drop: Sequence[str] = ()) -> bool:
         path, what = machine.details["path"], f"set the tags of {machine.id}"

@@ -7,15 +7,15 @@ from collections.abc import Mapping
 
 from ...cluster.model import Address, Machine, Spec, State
 from ...cluster.record import CLUSTER_LABEL, SLOT_LABEL, Record
-from ...errors import InputError
 from ...plan.offer import Place
 from ..common import own_identity
 from ..common.boot import cloud_config
 from ..common.calls import SoldOutError
 from ..common.keyed import epoch
-from . import inside
+from . import images, inside
 from .arm import Json, version_of
 from .group import Group
+from .sizes import Size
 
 USER = "azureuser"
 _DISKS = {"low": "Standard_LRS", "medium": "Premium_LRS", "high": "Premium_LRS", "ultra": "Premium_LRS"}
@@ -35,44 +35,6 @@ def collection(group: Group) -> str:
 
 def path_of(group: Group, slot: int) -> str:
     return f"{collection(group)}/{group.key}-{slot}"
-
-
-def abilities(group: Group, size: str) -> dict[str, str]:
-    path = f"/subscriptions/{group.arm.subscription}/providers/Microsoft.Compute/skus"
-    for sku in group.arm.items("list the sizes", path, {"$filter": f"location eq '{group.region}'"}):
-        if sku["resourceType"] == "virtualMachines" and sku["name"].lower() == size.lower():
-            return {each["name"]: each["value"] for each in sku["capabilities"]}
-    raise SoldOutError(f"Azure has no size {size} in {group.region}.")
-
-
-def chosen_image(spec: Spec) -> Json | None:
-    image = spec.resources.image_in(spec.place.region)
-    if not image or image.startswith("skypilot:"):
-        return None
-    if image.lower().startswith("/subscriptions/"):
-        return {"id": image}
-    if image.lower().startswith("/communitygalleries/"):
-        return {"communityGalleryImageId": image}
-    if len(parts := image.split(":")) == 4 and all(parts):
-        return _marketplace(*parts)
-    raise InputError(
-        f"resources.image_id: {image!r} is no Azure image. "
-        "Give PUBLISHER:OFFER:SKU:VERSION, /subscriptions/... or /CommunityGalleries/..."
-    )
-
-
-def _marketplace(publisher: str, offer: str, sku: str, version: str = "latest") -> Json:
-    return {"publisher": publisher, "offer": offer, "sku": sku, "version": version}
-
-
-def _default_image(spec: Spec, able: Mapping[str, str]) -> Json:
-    if able.get("CpuArchitectureType") == "Arm64":
-        return _marketplace("Canonical", "ubuntu-24_04-lts", "server-arm64")
-    if "V2" not in able.get("HyperVGenerations", ""):
-        return _marketplace("Canonical", "ubuntu-24_04-lts", "server-gen1")
-    if spec.offer.accelerator:
-        return _marketplace("microsoft-dsvm", "ubuntu-hpc", "2204")
-    return _marketplace("Canonical", "ubuntu-24_04-lts", "server")
 
 
 def _disk_type(spec: Spec, able: Mapping[str, str]) -> str:
@@ -112,16 +74,14 @@ def _interface(group: Group, name: str, able: Mapping[str, str], is_default_imag
     return {"name": name, "properties": properties}
 
 
-def request(
-    group: Group, spec: Spec, slot: int, tags: Mapping[str, str], identity: Json | None, able: Mapping[str, str]
-) -> Json:
+def request(group: Group, spec: Spec, slot: int, tags: Mapping[str, str], identity: Json | None, size: Size) -> Json:
     """The disk, the interface and the address are made with the VM, and go with it."""
-    name, image, is_spot = f"{spec.key}-{slot}", chosen_image(spec), spec.offer.use_spot
+    name, able, is_spot = f"{spec.key}-{slot}", size.able, spec.offer.use_spot
     key = {"path": f"/home/{USER}/.ssh/authorized_keys", "keyData": spec.public_key.strip()}
     properties = {
         "hardwareProfile": {"vmSize": spec.offer.instance_type},
         "storageProfile": {
-            "imageReference": image or _default_image(spec, able),
+            "imageReference": images.chosen(spec, size),
             "osDisk": {
                 "createOption": "FromImage",
                 "deleteOption": "Delete",
@@ -137,15 +97,27 @@ def request(
         },
         "networkProfile": {
             "networkApiVersion": "2022-11-01",
-            "networkInterfaceConfigurations": [_interface(group, name, able, image is None)],
+            "networkInterfaceConfigurations": [
+                _interface(group, name, able, not images.named(spec.offer, spec.resources))
+            ],
         },
     }
+    if images.driver_of(size.name) and "ConfidentialComputingType" not in able:
+        # A subscription may default to Trusted Launch, whose Secure Boot refuses a driver that is not signed.
+        properties["securityProfile"] = {"securityType": "Standard"}
     spot = {"priority": "Spot", "evictionPolicy": "Delete", "billingProfile": {"maxPrice": -1}}
     return {
         "location": group.region,
         "tags": {**tags, SLOT_LABEL: str(slot), **own_identity.lifetime_labels(spec.lifetime, not is_spot)},
         "properties": {**properties, **(spot if is_spot else {})},
         **({"identity": {"type": "UserAssigned", "userAssignedIdentities": {identity["id"]: {}}}} if identity else {}),
+    }
+
+
+def without_security_type(body: Json) -> Json:
+    return {
+        **body,
+        "properties": {name: part for name, part in body["properties"].items() if name != "securityProfile"},
     }
 
 
