@@ -1,0 +1,1 @@
+from tests.testbed.fixtures import bed  # noqa: F401
