@@ -50,4 +50,4 @@ def _size(sku: Json) -> Size:
     # We name no zone, so a restriction of some zones leaves the others.
     closed = [one.get("reasonCode", "") for one in sku.get("restrictions", ()) if one.get("type") == "Location"]
     able = {each["name"]: each["value"] for each in sku.get("capabilities", ())}
-    return Size(sku["name"], sku.get("family", sku["name"]), able, closed[0] if closed else None)
+    return Size(sku["name"], sku.get("family") or sku["name"], able, closed[0] if closed else None)

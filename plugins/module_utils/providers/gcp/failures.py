@@ -100,7 +100,7 @@ def _of_operation(operation: Mapping[str, Any], error: Json, method: str, projec
         return _classify(operation.get("httpErrorStatusCode", 400), error, method, project)
     if error.get("code") == _RPC_EXHAUSTED and not any("violations" in item for item in error.get("details", ())):
         return NoCapacityError(f"GCP has no capacity: {error.get('message', '')}")
-    status = 429 if error.get("code") == _RPC_EXHAUSTED else _RPC_AS_HTTP.get(error.get("code"), 500)
+    status = 429 if error.get("code") == _RPC_EXHAUSTED else _RPC_AS_HTTP.get(error.get("code", 0), 500)
     return _classify(status, error, method, project)
 
 
