@@ -69,6 +69,7 @@ def test_without_sky_deep_no_more_is_asked_or_reported(clouds, check):
 def test_the_playbook_prints_each_finding_with_its_cure(clouds):
     clouds.aws.quotas["us-east-1", "L-DB2E81BA"] = 0
     run = clouds.controller().run("check", sky_deep="true", sky_infra="aws/us-east-1", sky_gpus="T4:1")
-    assert "failed  quota: Running On-Demand G and VT instances (vCPUs): 4 needed, 0 of 0 free. Ask for" in run.output
+    assert "passed  plan: The first choice is 1x g4dn.2xlarge T4:1 on aws/us-east-1/" in run.output
+    assert "failed  quota: Running On-Demand G and VT instances (vCPUs): 8 needed, 0 of 0 free. Ask for" in run.output
     assert "A launch there: it would fail." in run.output
     assert run.result["providers"][0]["rehearsal"]["ready"] is False
