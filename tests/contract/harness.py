@@ -3,7 +3,6 @@
 import time
 from abc import ABC, abstractmethod
 
-import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.identity import ClusterId
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.model import Lifetime, Spec
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.record import Record
@@ -88,14 +87,14 @@ class ApiHarness(Harness):
     def fail_deletes(self, failing):
         """While True, calls that delete a machine get the maker's permission error."""
 
+    @abstractmethod
     def next_offer(self):
         """An Offer in another zone or region than `offer()`, or else on another host, that the fake can fill."""
-        pytest.skip("The harness has no next_offer yet.")
 
+    @abstractmethod
     def refusing_creates(self, status, code):
         """A context manager. Within it every call that makes a machine has no effect, and gets a reply with `status`
         (400 or 404) that holds the text `code`, in the form that the maker's errors have."""
-        pytest.skip("The harness has no refusing_creates yet.")
 
 
 class SweepHarness(ApiHarness):
