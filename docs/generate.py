@@ -6,10 +6,12 @@ import json
 import re
 import subprocess
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.provider import About
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers import registry
 
 DOCS = Path(__file__).resolve().parent
@@ -25,6 +27,9 @@ ABILITIES = {
     "Ends itself": "self_stop",
     "Second controller": "authorize",
 }
+STANDING = ("Checked against", "Checked on", "Known limits")
+# These talk to no provider's API, so the tests run the real thing.
+OWN_MACHINES = {"inventory": "own-hosts.md", "local": None}
 
 
 def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
@@ -33,22 +38,64 @@ def table(header: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
     return "\n".join("| " + " | ".join(cell.replace("|", "\\|") for cell in line) + " |" for line in lines)
 
 
+def link(about: About) -> str:
+    page = OWN_MACHINES.get(about.name, f"providers/{about.name}.md")
+    return f"[`{about.name}`]({page})" if page else f"`{about.name}`"
+
+
+def standing(name: str) -> dict[str, str]:
+    """The items under "Standing" on the provider's own page, with their links made to work from docs/."""
+    if name in OWN_MACHINES:
+        return {}
+    part = (DOCS / "providers" / f"{name}.md").read_text().partition("\n## Standing\n")[2].partition("\n#")[0]
+    part = re.sub(r"\]\((?!\w+:)", "](providers/", part).replace("](providers/../", "](")
+    part = part.replace("](providers/#", f"](providers/{name}.md#")
+    items = dict(re.findall(r"^- \*\*(.+?):\*\* (.*(?:\n +\S.*)*)", part, re.MULTILINE))
+    if tuple(items) != STANDING:
+        raise SystemExit(f"docs/providers/{name}.md needs a section Standing with the items {', '.join(STANDING)}.")
+    return {key: " ".join(text.split()) for key, text in items.items()}
+
+
+def standing_section(about: About) -> str:
+    items = {**standing(about.name), "Tests run against": f"{about.tested_against}."}
+    lines = [
+        textwrap.fill(
+            f"- **{key}:** {text}", 120, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+        )
+        for key, text in items.items()
+    ]
+    return "\n".join([f"### {about.title}{' (experimental)' * about.experimental}", "", *lines])
+
+
 def providers_page() -> str:
-    rows = []
-    for about in map(registry.about, registry.names()):
-        page = next((each for each in (f"providers/{about.name}.md", "own-hosts.md") if (DOCS / each).exists()), "")
-        name = f"[`{about.name}`]({page})" if about.name != "local" else "`local`"
-        able = ["yes" if getattr(about.capabilities, field) else "-" for field in ABILITIES.values()]
-        rows.append([name, about.extra or "-", *able, about.forgotten_machine, about.tested_against])
+    providers = [registry.about(name) for name in registry.names()]
+    rows = [
+        [
+            link(about) + " (experimental)" * about.experimental,
+            about.extra or "-",
+            *("yes" if getattr(about.capabilities, field) else "-" for field in ABILITIES.values()),
+            about.forgotten_machine,
+        ]
+        for about in providers
+    ]
+    sections = "\n\n".join(map(standing_section, providers))
     return f"""# Providers
 
 {NOTICE}
 
-None has been run against a real cloud account: the last column says what each was tested against. The planner never
-picks a provider for a task that needs what it lacks. "Ends itself" means without your own API key on the machine, and
-"Second controller" that another machine can add its SSH key through the provider.
+None has been run against a real cloud account: [Standing](#standing) says what each was checked against instead. The
+planner never picks a provider for a task that needs what it lacks. "Ends itself" means without your own API key on the
+machine, and "Second controller" that another machine can add its SSH key through the provider.
 
-{table(["Provider", "pip extra", *ABILITIES, "A forgotten machine", "Tested against"], rows)}
+{table(["Provider", "pip extra", *ABILITIES, "A forgotten machine"], rows)}
+
+## Standing
+
+"Checked against" lists the sources that our code was read beside. A provider is **experimental** where no current SDK,
+API description or server of its maker checks our requests in the tests, which then rest on our own reading. A plan
+marks it too.
+
+{sections}
 """
 
 
