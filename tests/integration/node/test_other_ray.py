@@ -13,7 +13,7 @@ from tests.support.watching import kill, processes_of
 
 
 @pytest.fixture
-def controller(tmp_path, monkeypatch):
+def controller(tmp_path):
     """Ansible on a Python with the other Ray, which the nodes on this machine borrow."""
     need((other_ray.FOLDER / "ready").exists(), "python -m tests.prepare other_ray")
     assert other_ray.VERSION != ray_patches.VERSION
@@ -21,8 +21,7 @@ def controller(tmp_path, monkeypatch):
     playbook = python.with_name("ansible-playbook")
     playbook.write_text(f"#!{python}\nfrom ansible.cli.playbook import main\nmain()\n")
     playbook.chmod(0o755)
-    monkeypatch.setattr(ansible, "BIN", python.parent)
-    yield ansible.Controller(tmp_path)
+    yield ansible.Controller(tmp_path, programs=python.parent)
     kill(processes_of(tmp_path))
 
 
