@@ -112,7 +112,7 @@
         nodes: "{{ ansible_play_hosts_all | difference(ansible_play_hosts) }}"
       run_once: true  # noqa: run-once[task]
 
-- name: "{{ 'Run the job' if __sky_verb == 'launch' else 'Confirm the start' }}"
+- name: "{{ 'Run the job' if __sky_verb | default('launch') == 'launch' else 'Confirm the start' }}"
   hosts: localhost
   gather_facts: false
   tasks:
