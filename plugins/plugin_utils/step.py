@@ -72,7 +72,7 @@ class StepAction(SkyAction):
             self._gather(time.monotonic() - began)
         if self._task.diff and differences:
             lines = {"prepared": self.masker.mask("".join(f"{line}\n" for line in differences))}
-            answer["diff"] = [answer["diff"], lines] if "diff" in answer else lines
+            answer["diff"] = answer.get("diff", {}) | lines
         shown = self._shown()
         return shown | answer | ({"plan": shown.get("plan", {}) | answer["plan"]} if "plan" in answer else {})
 

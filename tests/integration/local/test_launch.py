@@ -80,7 +80,8 @@ def test_check_mode_creates_nothing(controller):
     run = controller.run("launch", "--check")
     assert run.result["plan"]["chosen"]["infra"] == "local"
     assert run.result["cluster"]["status"] == "ABSENT"
-    assert [name.rpartition(" : ")[2] for name in run.changed_tasks] == ["Bring up the machines", "Run the job"]
+    foreseen = ["Bring up the machines", "Install the nodes' packages", "Set up the nodes", "Run the job"]
+    assert [name.rpartition(" : ")[2] for name in run.changed_tasks] == foreseen
     assert not controller.home.exists()
 
 

@@ -3,10 +3,10 @@
 import json
 
 STEPS = [
-    ("sky_instances", {"infra": "local"}, "UP"),
-    ("sky_runtime", {}, "-head: the runtime\n"),
-    ("sky_autostop", {"idle_minutes": 45}, "- idle rule: none.\n+ idle rule: the cluster stops"),
-    ("sky_instances", {"state": "absent"}, "ABSENT"),
+    ("sky_instances", {"infra": "local"}, ("after", "UP")),
+    ("sky_runtime", {}, ("prepared", "-head: the runtime\n")),
+    ("sky_autostop", {"idle_minutes": 45}, ("prepared", "- idle rule: none.\n+ idle rule: the cluster stops")),
+    ("sky_instances", {"state": "absent"}, ("after", "ABSENT")),
 ]
 
 
@@ -22,8 +22,8 @@ def test_check_mode_foresees_each_change_with_its_diff_and_makes_none(controller
     controller.run([{"hosts": "localhost", "gather_facts": False, "tasks": tasks}], "--diff")
 
     results = json.loads((controller.folder / "results").read_text())
-    for number, (module, _options, shown) in enumerate(STEPS):
+    for number, (module, _options, (part, shown)) in enumerate(STEPS):
         turns = results[5 * number : 5 * number + 5]
         assert [each["changed"] for each in turns] == [True, True, True, False, False], module
         assert turns[0]["diff"] == turns[2]["diff"]
-        assert shown in turns[2]["diff"].get("prepared", str(turns[2]["diff"].get("after")))
+        assert shown in str(turns[2]["diff"][part])
