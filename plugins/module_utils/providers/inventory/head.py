@@ -11,7 +11,7 @@ from ...cluster.failures import BadRequestError
 from ...cluster.model import HEAD_SLOT, Access, Health, Machine, Spec
 from ...cluster.provider import Provider
 from ...cluster.record import Record
-from ...node import processes, ray_node
+from ...node import processes, ray_keeper, ray_node
 from ...node.layout import Layout
 from ...plan.offer import Place
 from . import leave
@@ -60,13 +60,15 @@ def _dismiss_workers(layout: Layout, num_nodes: int) -> None:
     os.environ.update(settings.env)
     import ray
 
-    marker = processes.MARKER
+    marker, rays_marker = processes.MARKER, ray_keeper.MARKER
 
     def dismiss() -> None:  # nested, so that Ray sends its code: workers can't import ours
         node = os.environ[marker]
         command = [f"{node}/runtime/bin/python", "-IB", f"{node}/bundles/current", "providers.inventory.leave", node]
+        # It ends the keeper, which ends all that bears Ray's mark.
+        env = {name: value for name, value in os.environ.items() if name != rays_marker}
         subprocess.run(
-            command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True, check=True
+            command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True, check=True
         )
 
     ray.init(address=settings.address, **settings.init_options)
