@@ -34,7 +34,8 @@ def test_the_module_changes_only_what_it_must(tmp_path, node):
         task("again"),
         task("planned_settings", check=True, settings=other),
         task("settings", settings=other),
-        {"ansible.builtin.shell": "kill -9 {{ settings.pid }}", "changed_when": False},
+        # With the loop that would restart it.
+        {"ansible.builtin.shell": "kill -9 {{ loop_pid }} {{ settings.pid }}", "changed_when": False},
         task("dead", settings=other),
         task("stop", state="stopped"),
         task("stop_again", state="stopped"),
@@ -42,6 +43,8 @@ def test_the_module_changes_only_what_it_must(tmp_path, node):
         {"ansible.builtin.copy": {"content": kept, "dest": str(tmp_path / "results")}, "diff": False},
     ]
     variables = {"ansible_python_interpreter": sys.executable, "ansible_pipelining": True}
+    record = f"lookup('file', '{node.root}/services/skylet.json') | from_json"
+    variables["loop_pid"] = f"{{{{ ({record}).loop.split(':')[0] }}}}"
     play = {"hosts": "localhost", "gather_facts": False, "vars": variables, "tasks": tasks}
     # A copy, since an edit to the code meanwhile would rightly count as a change.
     copy = tmp_path / "collections/ansible_collections/skylaunch/cluster"
