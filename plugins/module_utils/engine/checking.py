@@ -23,7 +23,7 @@ def check(env: Environment, request: Request) -> list[Row]:
     """Those that the user named, or else all."""
     names = [name for name in registry.names() if env.is_asked_for(name)] or list(registry.names())
     if deep := request.get("deep", False):
-        _ = request.task  # a fault in it is the user's, and not each provider's
+        _checked = request.task  # a fault in it is the user's, and not each provider's
 
     def examine(name: str) -> Row:
         health = _health(env, name)

@@ -35,7 +35,7 @@ class Request:
     commits: Mapping[str, Commit] = field(default_factory=dict)  # of git workdirs, where they were settled earlier
 
     def __post_init__(self) -> None:
-        _ = self.values  # a bad value is refused at once
+        _checked = self.values  # a bad value is refused at once
 
     @cached_property
     def values(self) -> Mapping[str, Any]:

@@ -232,9 +232,10 @@ def controller_ready(env: Environment, parcel: Parcel) -> Iterator[tuple[Node, d
     sdks = [package for name in parcel.providers for package in registry.about(name).node_packages]
     with (
         controller.launched(parcel.controller, [*pins.CONTROLLER_PACKAGES, *sdks]) as known,
-        open_nodes(parcel.controller.env, known) as (head, *_workers),
-        staying_awake([head]),  # an upload may outlast the hold
+        open_nodes(parcel.controller.env, known) as nodes,
+        staying_awake(nodes[:1]),  # an upload may outlast the hold
     ):
+        head = nodes[0]
         head.reach(head.runtime_agent)
         shown = describe_cluster(known.cluster.machines, known.cluster.id)
         env.note(Part("controller", {**shown, "ssh": head.login_command()}))

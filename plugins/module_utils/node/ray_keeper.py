@@ -113,6 +113,10 @@ def keep(layout: Layout) -> None:
             pause = 0 if _start(layout) else min(pause * 2 + 1, 30)
 
 
+def _leave(number: int, _frame: object) -> None:
+    raise SystemExit(128 + number)
+
+
 def main() -> None:
     layout = Layout(sys.argv[1])
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -120,12 +124,12 @@ def main() -> None:
         with contextlib.suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, limits)
     write_record(layout.ray / "keeper.json", {"process": processes.identity(os.getpid())})
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, _leave)
     try:
         keep(layout)
     finally:
         end_ray(layout)
-    sys.exit(_GIVE_UP)
+    raise SystemExit(_GIVE_UP)
 
 
 if __name__ == "__main__":

@@ -61,9 +61,9 @@ def queued_rates(apart: Mapping[Accelerator, Rows], number: Callable[[str], floa
         if (price := number(regular))
     ]
     prices_of_one = defaultdict(set)
-    for gpus, (region, _), price, _ in priced:
+    for gpus, (region, _zone), price, _spot_price in priced:
         prices_of_one[gpus.name].add((region, price / gpus.count))
-    usual = {name: _above_the_gap(price for _, price in prices) for name, prices in prices_of_one.items()}
+    usual = {name: _above_the_gap(price for _region, price in prices) for name, prices in prices_of_one.items()}
     found: defaultdict[Accelerator, dict[tuple[str, str], str]] = defaultdict(dict)
     for gpus, place, price, spot_price in priced:
         if price / gpus.count < usual[gpus.name]:

@@ -39,7 +39,7 @@ def read(path: str, origin: str) -> str:
     try:
         return tidy(decode(data))
     except UnicodeDecodeError as error:
-        line = decode(error.object[: error.start], lenient=True).count("\n") + 1
+        line = decode(error.object[: int(error.start)], lenient=True).count("\n") + 1
         encoding = error.encoding.upper()
         raise InputError(f"{origin}, line {line}: this is not {encoding} text. Save it as UTF-8.") from None
 

@@ -83,7 +83,7 @@ def test_writes_are_in_the_bucket_once_flushed_and_a_launch_mounts_again_after_a
     s3.upload_seconds = 0.5
     with (mount / "old").open("a") as appended:
         appended.write("1")
-    write_tree(mount, {"step/.partial": "2", "empty": ""})
+    write_tree(mount, {"empty": "", "step/.partial": "2"})  # renamed before its upload can begin
     (mount / "step/.partial").rename(mount / "step/model")
     with (mount / "another job's").open("w", buffering=1) as still_open:
         still_open.write("3\n")

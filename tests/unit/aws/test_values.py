@@ -7,7 +7,8 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import In
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws import errors, instances, tags
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws.about import ABOUT
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws.api import exact
-from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws.settings import Settings, choose
+from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws.settings import Settings
+from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.common.options import choose
 from hypothesis import given
 from hypothesis import strategies as st
 

@@ -7,9 +7,9 @@ import json
 from ...cluster.identity import KEY_PATTERN, short_hash
 from ...cluster.model import Leftover, Spec
 from ...plan.offer import Place
+from ..common.options import choose
 from . import errors, permissions, tags
 from .api import Api, Json
-from .settings import choose
 
 KINDS = ("instance profile", "role")
 _POLICY = "skylaunch"

@@ -10,9 +10,9 @@ from ...cluster.failures import ProviderError
 from ...cluster.model import Leftover, Spec
 from ...waiting import wait_for
 from ..common import firewall
+from ..common.options import choose
 from . import errors, tags
 from .api import PROPAGATION_SECONDS, Api, Json, exact, filters
-from .settings import choose
 
 _ANYWHERE = "0.0.0.0/0"
 # Protocol, first port, last port, and the address range or group at the other end.

@@ -17,12 +17,13 @@ from ...cluster.rehearsal import Finding, Rehearses
 from ...errors import InputError, SkyError
 from ...plan.offer import Offer, Place
 from ...task.model import Resources
+from ..common.options import choose
 from . import addresses, errors, identity, images, instances, network, permissions, quotas, request, tags, zones
 from .about import ABOUT
 from .api import Api, Json
 from .launch import Launch
 from .rehearsal import Rehearsal
-from .settings import Settings, choose
+from .settings import Settings
 
 T = TypeVar("T")
 

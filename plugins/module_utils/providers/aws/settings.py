@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..common.options import Choices, Options
-from ..common.options import choose as choose
 
 
 @dataclass(frozen=True)

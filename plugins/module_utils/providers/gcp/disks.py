@@ -10,10 +10,11 @@ from ...cluster.failures import BadRequestError, ProviderError
 from ...cluster.model import Spec
 from ...errors import InputError
 from ...task.model import Volume
+from ..common.options import whole_number
 from . import hardware, marks
 from .api import Api
 from .failures import Json
-from .settings import NAME, checked_labels, truth, whole_number
+from .settings import NAME, checked_labels, truth
 from .startup import Mount
 
 _LARGEST_DISK = 65_536

@@ -10,7 +10,6 @@ from typing import Any
 from ...errors import InputError
 from ..common import options as reader
 from ..common.options import Choices, Options, choose
-from ..common.options import whole_number as whole_number
 
 SHORTEST_RUN, LONGEST_RUN = 600, 604_800
 DEFAULT_PROVISION_TIMEOUT, LONGEST_WAIT = 900, 90 * 86_400

@@ -9,6 +9,7 @@ from typing import Any
 from ...cluster.provider import Context
 from ...errors import InputError
 from ...task.model import Accelerator
+from ..common.options import whole_number
 from . import auth_kinds, hardware, images, marks, properties, settings, startup
 from .api import Api
 from .credentials import SCOPE
@@ -73,11 +74,9 @@ def _wanted(api: Api, options: Mapping[str, Any]) -> Wanted:
             raise InputError(f"{required}: state=present needs it. Add it.")
     if options["spot"]:
         raise InputError("spot: queued machines can't be spot machines. Leave it out.")
-    size = settings.whole_number(options["size"], "size", 0, 1000)
-    duration = settings.whole_number(
-        options["run_duration"], "run_duration", settings.SHORTEST_RUN, settings.LONGEST_RUN
-    )
-    timeout = settings.whole_number(options["provision_timeout"], "provision_timeout", 1, settings.LONGEST_WAIT)
+    size = whole_number(options["size"], "size", 0, 1000)
+    duration = whole_number(options["run_duration"], "run_duration", settings.SHORTEST_RUN, settings.LONGEST_RUN)
+    timeout = whole_number(options["provision_timeout"], "provision_timeout", 1, settings.LONGEST_WAIT)
     return Wanted(_properties(api, options), size, duration, timeout)
 
 

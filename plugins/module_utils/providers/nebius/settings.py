@@ -33,7 +33,7 @@ class RegionSettings:
 class Settings:
     def __init__(self, given: Mapping[str, Any]) -> None:
         options = Options("config.nebius", given)
-        self.tenant_id = options.text("tenant_id")
+        self.tenant_id = _name(options, "tenant_id")
         self.ssh_proxy_command = options.choices("ssh_proxy_command", "regions")
         self.use_internal_ips = options.flag("use_internal_ips")
         self.use_static_ip_address = options.flag("use_static_ip_address")
@@ -50,11 +50,18 @@ class Settings:
         return choose(self.ssh_proxy_command, region)
 
 
+def _name(options: Options, key: str) -> str | None:
+    """None of Nebius's names or ids is a bare number."""
+    if isinstance(options.given.get(key), int | float):
+        raise options.refusal(key, "text")
+    return options.text(key)
+
+
 def _region(options: Options, encrypted: bool) -> RegionSettings:
     return RegionSettings(
-        options.text("project_id"),
-        options.text("subnet_id"),
-        options.text("fabric"),
+        _name(options, "project_id"),
+        _name(options, "subnet_id"),
+        _name(options, "fabric"),
         options.flag("disk_encrypted") if "disk_encrypted" in options.given else encrypted,
         tuple(_filesystem(each, number) for number, each in enumerate(options.sections("filesystems"), 1)),
     )
