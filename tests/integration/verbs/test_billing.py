@@ -60,7 +60,7 @@ def test_fault_42_a_failed_launch_does_not_call_an_ended_cluster_still_up(clouds
         {
             "begin": begin("launch"),
             "make": instances(),
-            "fail": task("sky_plan", num_nodes=2),
+            "fail": task("sky_plan", cpus=64),
             "while up": task("sky_finish"),
             "end": by_another,
             "finish": task("sky_finish"),
@@ -76,7 +76,7 @@ def test_fault_43_ctrl_c_names_what_bills_and_the_half_built_cluster_is_init(clo
     controller = with_only(clouds, clouds.gcp)
     process = controller.start("launch", sky_cluster="my run", sky_owner="team", sky_cpus=2)
     try:
-        eventually(lambda: "[skylaunch.cluster.runtime" in controller.output_so_far(process), "the machines")
+        eventually(lambda: "[skylaunch.cluster.packages" in controller.output_so_far(process), "the machines")
     finally:
         process.send_signal(signal.SIGINT)
     output = controller.finish(process, fails=True, timeout=60).output
