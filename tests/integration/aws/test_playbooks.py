@@ -56,6 +56,7 @@ def assert_both_ranks_read_the_disk(run):
 
 
 @pytest.mark.timeout(1500)
+@pytest.mark.long
 def test_a_cluster_from_an_empty_account_to_down_with_fault_08_fault_09_and_fault_12(aws, new_controller):
     first = new_controller()
     run = first.run("launch", sky_task=TASK)

@@ -26,6 +26,7 @@ def new_controller(tmp_path):
 
 
 @pytest.mark.timeout(1500)
+@pytest.mark.long
 def test_a_playbook_includes_us_in_each_way_and_keeps_what_is_its_own(bed, new_controller, tmp_path):
     web, gpu, database = (bed.boot(name, user="deploy", ssh_port=2222) for name in ("web1", "gpu1", "db1"))
     with FakeAws(bed) as aws:

@@ -107,6 +107,7 @@ def assert_the_inventory_reaches(laptop, provider, node):
 
 @pytest.mark.timeout(1500)
 @pytest.mark.parametrize("provider", SITES)
+@pytest.mark.long
 def test_separate_jobs_manage_one_cluster_with_fault_01_and_fault_28(provider, site, bed, awx, laptop, tmp_path):
     (tmp_path / "task.yaml").write_text(TASK % site.resources)
     answers = {

@@ -81,6 +81,7 @@ def test_vms_run_a_job_and_keep_their_disks_with_fault_09_and_fault_12(gcp, bed,
     take_down(gcp, bed, controller("empty"))
 
 
+@pytest.mark.long
 def test_queued_gpus_run_a_job_and_can_not_stop_with_fault_08(gcp, bed, controller):
     task = {
         "num_nodes": 2,
@@ -100,6 +101,7 @@ def test_queued_gpus_run_a_job_and_can_not_stop_with_fault_08(gcp, bed, controll
     take_down(gcp, bed, controller("empty"))
 
 
+@pytest.mark.long
 def test_a_tpu_slice_is_one_node_whose_hosts_all_run_the_job(gcp, bed, controller):
     task = {"resources": {"infra": "gcp/*/us-central1-b", "accelerators": "tpu-v4-16"}, "run": RUN}
     launch_twice(gcp, controller("laptop"), task)

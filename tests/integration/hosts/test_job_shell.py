@@ -4,6 +4,8 @@ import shlex
 import subprocess
 from pathlib import Path
 
+import pytest
+
 from tests.support.ansible import Controller
 from tests.support.shells import install_shells, set_login_shell
 
@@ -22,6 +24,7 @@ fi
 """
 
 
+@pytest.mark.long
 def test_fault_54_fault_24_a_job_on_tcsh_hosts_starts_its_own_ray_and_a_login_has_its_python(bed, tmp_path):
     hosts = [bed.boot(), bed.boot()]
     for machine in hosts:

@@ -13,7 +13,7 @@ from tests.support.containers import DockerHub, Folder, install_podman
 from tests.support.needs import need
 from tests.support.paths import REPOSITORY
 
-pytestmark = pytest.mark.timeout(1500)
+pytestmark = [pytest.mark.timeout(1500), pytest.mark.long]
 PROBE = r"""
 other=$(echo "$SKYPILOT_NODE_IPS" | tail -1)
 sudo -E touch /opt/made; echo "sudo $? $DEBIAN_FRONTEND"

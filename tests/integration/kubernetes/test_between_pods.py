@@ -17,6 +17,7 @@ ssh "$other" hostname; ssh -p 10022 "$other" hostname
 
 
 @pytest.mark.parametrize("user", [0, 1000])
+@pytest.mark.long
 def test_pods_of_a_plain_image_have_sudo_and_ssh(cluster_with_machines, tmp_path, user):
     cluster = cluster_with_machines
     controller = Controller(tmp_path, cluster.environment, {**cluster.bed.variables, "sky_cluster": "pods"})

@@ -71,6 +71,7 @@ def wait_to_see(controller, process, text):
 
 
 @pytest.mark.timeout(1500)
+@pytest.mark.long
 def test_faults_06_20_22_23_27_the_life_of_two_bare_pods_from_inside_the_cluster(real, tmp_path):
     controller = ControllerInAPod(real, tmp_path, {**real.bed.variables, "sky_cluster": "train"})
     real.bed.mirror.fault, spare = "refuse", real.bed.add_mirror()

@@ -39,6 +39,7 @@ def log_on(machine):
 
 @pytest.mark.timeout(1500)
 @pytest.mark.parametrize("provider", ["gcp", "aws"])
+@pytest.mark.long
 def test_fault_10_fault_14_fault_26_a_spot_job_is_preempted_twice_and_finishes(clouds, s3, provider, record_property):
     fake = getattr(clouds, provider)
     s3.put("checkpoints", {"step": "0\n"})
@@ -86,6 +87,7 @@ def test_fault_10_fault_14_fault_26_a_spot_job_is_preempted_twice_and_finishes(c
 
 
 @pytest.mark.timeout(1500)
+@pytest.mark.long
 def test_a_pipeline_passes_data_through_a_bucket_on_the_machines_that_the_optimizer_chose(clouds, s3):
     s3.put("relay", {"word": "0"})
     shared = {"envs": s3.address, "secrets": KEYS, "file_mounts": {"/relay": {"source": "s3://relay"}}}

@@ -90,6 +90,7 @@ def test_a_job_outlives_a_preemption_and_its_controllers_death_in_every_state(si
     assert files_holding(secret, site.folder) == []
 
 
+@pytest.mark.long
 def test_a_groups_tasks_reach_each_other_by_name_and_cancel_leaves_nothing(site):
     (site.folder / "group.yaml").write_text(
         "name: duo\nexecution: parallel\n---\n"
@@ -106,6 +107,7 @@ def test_a_groups_tasks_reach_each_other_by_name_and_cancel_leaves_nothing(site)
     assert site.finish(following, fails=True).result["job"]["status"] == "CANCELLED"
 
 
+@pytest.mark.long
 def test_a_pool_runs_twenty_jobs_by_priority_replaces_a_worker_and_resizes(site):
     setups, order, gate = site.folder / "setups", site.folder / "order", site.folder / "gate"
     pool = {"pool": {"workers": 2}, "setup": f'echo "$HOME" >> "{setups}"'}

@@ -4,6 +4,8 @@ import re
 import shutil
 import subprocess
 
+import pytest
+
 from tests.prepare.pytorch import WHEELS
 from tests.support.needs import need
 from tests.support.paths import REPOSITORY
@@ -32,6 +34,7 @@ def test_the_quick_start(controller):
     assert "local: enabled" in output
 
 
+@pytest.mark.long
 def test_the_pytorch_example_learns_and_resumes(controller):
     need((WHEELS / "ready").exists(), "python -m tests.prepare pytorch")
     # There is no network here, so the site's own settings name a folder of wheels.
@@ -45,6 +48,7 @@ def test_the_pytorch_example_learns_and_resumes(controller):
     assert list((controller.folder / "trained").rglob("checkpoint.pt"))
 
 
+@pytest.mark.long
 def test_the_sweep_example(controller):
     found = re.findall(
         r"^\[rank 0\] temperature (\S+): tour of length (\S+)$",
