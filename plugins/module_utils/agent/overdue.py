@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import os
 import time
 from pathlib import Path
 from typing import Iterable
@@ -69,4 +71,8 @@ def _latest(paths: Iterable[Path]) -> float:
 
 
 def _booted_at() -> float:
-    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME)
+    """When process 1 began: a container is younger than its kernel."""
+    ticks = 0
+    with contextlib.suppress(OSError):  # /proc may hide other users' processes
+        ticks = int(Path("/proc/1/stat").read_bytes().rpartition(b")")[2].split()[19])
+    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")

@@ -77,7 +77,7 @@ def test_fault_51_an_idle_cluster_stays_usable_until_reap_ends_it_and_a_busy_one
         boot_with_runtime(bed, "dev")
         price_lists.write_rows(tmp_path, "cudo", cloud.price_rows())
         variables = {**bed.variables, "sky_config": {"cudo": cloud.settings}, "sky_catalog_dir": tmp_path}
-        controller = Controller(tmp_path, cloud.environment, {**variables, "sky_cluster": "dev"})
+        controller = Controller(tmp_path, cloud.environment, {**variables, "sky_cluster": "dev", "sky_infra": "cudo"})
         job = "until [ -e /tmp/finish ]; do sleep 0.2; done"
         gpus = cloud.offer().accelerator
         launch = controller.run("launch", sky_run=job, sky_idle_minutes=0, sky_detach=True, sky_gpus=gpus and str(gpus))
