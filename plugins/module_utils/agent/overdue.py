@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 import time
 from pathlib import Path
 from typing import Iterable
 
-from ..node import holds, job_records, skylet_service, stages
+from ..node import boot, holds, job_records, skylet_service, stages
 from ..node.layout import HEARTBEAT_FILE, Layout
 from ..node.logins import logins
 from .reply import Reply
@@ -67,12 +65,4 @@ def _looked_after_at(layout: Layout, check_mode: bool) -> float:
 
 def _latest(paths: Iterable[Path]) -> float:
     """A boot counts too."""
-    return max([_booted_at(), *(path.stat().st_mtime for path in paths if path.exists())])
-
-
-def _booted_at() -> float:
-    """When process 1 began: a container is younger than its kernel."""
-    ticks = 0
-    with contextlib.suppress(OSError):  # /proc may hide other users' processes
-        ticks = int(Path("/proc/1/stat").read_bytes().rpartition(b")")[2].split()[19])
-    return time.time() - time.clock_gettime(time.CLOCK_BOOTTIME) + ticks / os.sysconf("SC_CLK_TCK")
+    return max([time.time() - boot.age(), *(path.stat().st_mtime for path in paths if path.exists())])
