@@ -59,7 +59,8 @@ def plain_start(layout: Layout, plan: dict[str, Any]) -> tuple[list[str], dict[s
     env = dict(plan["dashboard_env"]) if plan["lean"] and plan["is_head"] else {}
     # Ray swaps the usual spellings of loopback for an address that other machines can reach.
     if plan["is_head"]:
-        options.insert(0, "--ray-client-server-port=0")
+        with socket.create_server(("", 0)) as probe:  # no option turns this server off, and a job's Ray wants its port
+            options.insert(0, f"--ray-client-server-port={probe.getsockname()[1]}")
         if plan["head"] == _LOOPBACK:
             env["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
     elif plan["head"] == _LOOPBACK:

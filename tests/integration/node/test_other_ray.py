@@ -9,7 +9,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout impo
 from tests.prepare import other_ray
 from tests.support import ansible
 from tests.support.needs import need
-from tests.support.watching import kill, processes_of
+from tests.support.watching import eventually, kill, processes_of
 
 
 @pytest.fixture
@@ -41,6 +41,6 @@ def test_a_local_cluster_runs_jobs_on_it_and_outlives_it(controller):
     end_ray = f"[ $SKYPILOT_NODE_RANK = 1 ] || kill -9 {' '.join(str(server.pid) for server in servers)}; echo two"
     output = controller.run("exec", sky_cluster="other", sky_num_nodes=2, sky_run=end_ray).output
     assert "[rank 0] two\n" in output and "[rank 1] two\n" in output
-    assert all(ray_node.is_running(Layout(root)) for root in roots)
+    eventually(lambda: all(ray_node.is_running(Layout(root)) for root in roots), "both keepers to have their Ray back")
     controller.run("down", sky_cluster="other")
     assert not processes_of(controller.home / "local") and not any(map(os.path.exists, outside))
