@@ -69,7 +69,7 @@ def _servers(layout: Layout, names: set[str]) -> dict[str, str | None]:
 
 def _start(layout: Layout) -> bool:
     end_ray(layout)
-    outside = [cleanup.short_folder(layout, "ray")] if (layout.outside / "ray").exists() else []
+    outside = [cleanup.short_folder(layout, "ray") / "t"] if (layout.outside / "ray").exists() else []
     for folder in [layout.ray / "tmp", *outside]:
         for session in sorted(folder.glob("session_2*"))[:-1]:  # the last one's logs say why it ended
             shutil.rmtree(session, ignore_errors=True)

@@ -53,8 +53,9 @@ def _ray_version() -> str:
 
 def plain_start(layout: Layout, plan: dict[str, Any]) -> tuple[list[str], dict[str, str]]:
     """The options and the extra variables with which an unpatched `ray start` comes closest to the plan."""
-    # Ray keeps its sockets deep in this folder. Of two values for an option, it takes the last.
-    options = [*plan["options"], f"--temp-dir={cleanup.short_folder(layout, 'ray')}"]
+    # Ray keeps its sockets deep in this folder and opens it to all, so it lies inside a private one.
+    # Of two values for an option, Ray takes the last.
+    options = [*plan["options"], f"--temp-dir={cleanup.short_folder(layout, 'ray')}/t"]
     # No task runs on a lean head, so none would inherit the proxy that keeps Ray from the metadata addresses.
     env = dict(plan["dashboard_env"]) if plan["lean"] and plan["is_head"] else {}
     # Ray swaps the usual spellings of loopback for an address that other machines can reach.

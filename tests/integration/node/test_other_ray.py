@@ -38,6 +38,7 @@ def test_a_local_cluster_runs_jobs_on_it_and_outlives_it(controller):
 
     roots = {server.environ()["SKYLAUNCH_NODE"] for server in servers}
     outside = [os.readlink(Layout(root).outside / "ray") for root in roots]
+    assert [os.stat(folder).st_mode & 0o777 for folder in outside] == [0o700] * 2
     end_ray = f"[ $SKYPILOT_NODE_RANK = 1 ] || kill -9 {' '.join(str(server.pid) for server in servers)}; echo two"
     output = controller.run("exec", sky_cluster="other", sky_num_nodes=2, sky_run=end_ray).output
     assert "[rank 0] two\n" in output and "[rank 1] two\n" in output
