@@ -44,7 +44,7 @@ def ruling(
     provider: Provider, machines: Sequence[Machine], now: float, stopped_age: float | None
 ) -> tuple[Action, str] | None:
     """What to do with one cluster, and why."""
-    if status_of(machines) == "STOPPED" and not _bill_while_stopped(provider, machines):
+    if status_of(machines) == "STOPPED" and not bill_while_stopped(provider, machines):
         since = max(each.stopped_at or now for each in machines)  # not knowing since when must not cost a disk
         is_old = stopped_age is not None and now - since >= stopped_age
         return ("delete", "stopped for longer than sky_stopped_age") if is_old else None
@@ -59,10 +59,10 @@ def ruling(
 
 def gentlest_end(provider: Provider, machines: Sequence[Machine]) -> Action:
     can_stop = all(provider.why_not_stop(each) is None for each in machines)
-    return "stop" if can_stop and not _bill_while_stopped(provider, machines) else "delete"
+    return "stop" if can_stop and not bill_while_stopped(provider, machines) else "delete"
 
 
-def _bill_while_stopped(provider: Provider, machines: Sequence[Machine]) -> bool:
+def bill_while_stopped(provider: Provider, machines: Sequence[Machine]) -> bool:
     return any(provider.capabilities_of(each).stopped_still_bills for each in machines)
 
 

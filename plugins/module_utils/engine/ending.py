@@ -8,6 +8,7 @@ from dataclasses import replace
 from ..cluster.fleet import workers_of
 from ..cluster.model import Machine
 from ..cluster.provider import About, Provider
+from ..cluster.reaping import bill_while_stopped
 from ..cluster.teardown import StillBillingError, ensure_absent, ensure_stopped
 from ..errors import InputError, SkyError
 from ..plan.offer import Place
@@ -40,7 +41,7 @@ def stop(env: Environment, request: Request, workers_only: bool = False) -> Clus
             if workers_only
             else f"Nothing was stopped: {what} is not running."
         )
-    if any(provider.capabilities_of(machine).stopped_still_bills for machine in cluster.machines):
+    if bill_while_stopped(provider, cluster.machines):
         env.warn(f"{provider.about.title} bills a stopped machine in full. Only down ends the bill.")
     return replace(cluster, changed=changed)
 

@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator
 
 from ..cluster.fleet import Fleet, status_of
+from ..cluster.reaping import bill_while_stopped
 from ..errors import NoGpuError, SkyError
 from . import ending, locate, remembered
 from .environment import Environment
@@ -98,9 +99,5 @@ def _what_bills(env: Environment, request: Request, cluster: Cluster) -> str:
         return "is still up, and billing. Run launch again, or down."
     if states == {"failed"}:
         return "has lost its machines, whose disks may still be billed. Run launch again, or down."
-    what = (
-        "is billed in full all the same"
-        if any(provider.capabilities_of(machine).stopped_still_bills for machine in machines)
-        else "only its disks are billed"
-    )
+    what = "is billed in full all the same" if bill_while_stopped(provider, machines) else "only its disks are billed"
     return f"is stopped, and {what}. Run start, or down."
