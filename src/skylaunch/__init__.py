@@ -1,0 +1,1 @@
+"""Runs SkyPilot task files on the cheapest machines that fit."""
