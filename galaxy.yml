@@ -21,6 +21,8 @@ build_ignore:
   - playbooks/collections
   - dist
   - extensions
+  - hatch_build.py
+  - src
   - tests
   - uv.lock
   - "*.tar.gz"
