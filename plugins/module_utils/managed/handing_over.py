@@ -30,6 +30,7 @@ from ..remote import transfer
 from ..remote.listing import list_folder
 from ..task.model import GitWorkdir, Task
 from . import controller, submission
+from .fingerprint import spell_out
 
 _TASK_VARIABLES = (
     *("run", "infra", "gpus", "cpus", "memory", "num_nodes", "use_spot", "max_hourly_cost", "git_url", "git_ref"),
@@ -59,7 +60,7 @@ class Parcel:
 
     def digest(self) -> str:
         """Changes when a pool's workers must be set up anew."""
-        tasks = [repr(replace(task, pool_workers=None, origin="")) for task in self.request.tasks]
+        tasks = [spell_out(replace(task, pool_workers=None, origin="")) for task in self.request.tasks]
         secrets = [dict(task.secrets) for task in self.request.tasks if task.secrets]  # `repr` leaves them out
         return digest_of([tasks, self.commits, [self._entries(each) for each in self.local_sources], *secrets])
 
