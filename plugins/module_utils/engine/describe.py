@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ..cluster.fleet import status_of
@@ -54,6 +54,13 @@ def describe_cluster(machines: Sequence[Machine], identity: ClusterId | None = N
             for position, host in enumerate(machine.hosts)
         ],
     }
+
+
+def resources_in_words(cluster: Mapping[str, Any]) -> str:
+    """`2x g5.xlarge A10G:1 spot`, from what `describe_cluster` returned."""
+    accelerators = [f"{name}:{count:g}" for name, count in (cluster["accelerators"] or {}).items()]
+    kind = filter(None, [cluster["instance_type"] or "node", *accelerators, cluster["use_spot"] and "spot"])
+    return f"{len(cluster['nodes'])}x {' '.join(kind)}"
 
 
 def _hours_run(machine: Machine, now: float) -> float:
