@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
 
-from ..module_utils.engine import finishing, spelling
+from ..module_utils.engine import finishing, spelling, summary
 from ..module_utils.engine.environment import Environment
 from ..module_utils.engine.request import Request
+from ..module_utils.engine.result import sky_result
+from ..plugin_utils import internals
 from ..plugin_utils.options import (
     options_from_variables,
 )
@@ -35,4 +38,11 @@ class ActionModule(StepAction):
         return []
 
     def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
-        return {"changed": finishing.finish(env, request, self.progress, self.store.entry.failed)}
+        entry = self.store.entry
+        changed = finishing.finish(env, request, self.progress, entry.failed)
+        if not env.check_mode and (self.progress.has_job or not entry.failed):
+            inventories = [source for source in internals.named_inventories() if Path(source).exists()]
+            commands = summary.as_playbooks(request, inventories)
+            if lines := summary.lines(sky_result(self.reported, entry.result), commands):
+                env.say("\n".join(lines))
+        return {"changed": changed}

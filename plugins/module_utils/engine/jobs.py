@@ -56,7 +56,6 @@ def run_job(env: Environment, request: Request, nodes: Nodes, with_setup: bool, 
             job = Job()
             _note_skylet(env, head)
         if has_work and detach:
-            env.say(f"Job {job.state['id']} is queued. Follow it with the logs playbook.")
             return job
         try:
             job = follow(env, request, head, job) if has_work else job

@@ -126,7 +126,11 @@ class _Preparation:
             if head.agent.call("nodes.set_idle_rule", **change):
                 self.differences += rules.change_in_words(standing, rule, capabilities)
         hours = rules.max_hours(request, self.record.max_hours)
-        env.say("\n".join(rules.in_words(rule, hours, deletes, capabilities, ends_itself, self.patience)))
+        env.note(Part("cluster.autostop", vars(rule)))
+        env.note(Part("cluster.ending", {"lifetime_deletes": deletes, "needs_reap": not ends_itself}))
+        is_news = rule != standing or self.cluster.changed or request.values.keys() & {"max_hours", "watchdog_minutes"}
+        if is_news:  # otherwise the launch's summary is enough
+            env.say("\n".join(rules.in_words(rule, hours, deletes, capabilities, ends_itself, self.patience)))
 
     def _bring_up_to_date(self, node: Node) -> Daemons:
         ray, skylet = self._ray(node), self._skylet() if node.is_head else None

@@ -21,7 +21,8 @@ def sky_result(values: Iterable[object], earlier: Mapping[str, Any] | None = Non
                 result.pop("cluster", None)
             case Cluster():
                 endpoints = {"endpoints": dict(value.endpoints)} if value.endpoints else {}
-                result["cluster"] = {**describe_cluster(value.machines, value.id), **endpoints}
+                created = {"created": value.created} if value.choice and value.machines else {}
+                result["cluster"] = {**describe_cluster(value.machines, value.id), **endpoints, **created}
             case Plan():
                 result.setdefault("plan", {}).update(
                     chosen=value.choices[0].as_result(),
