@@ -1,4 +1,4 @@
-"""The jobs, in SQLite. No row holds a job's variables or scripts: those wait in a private file until it has started."""
+"""The jobs, in SQLite. A job's variables and whole scripts are in no row, but in a private file until it starts."""
 
 from __future__ import annotations
 
@@ -65,6 +65,8 @@ class Job:
     reason: str | None = None
     message: str = ""
     archive_due: bool = False
+    idle_gpu_minutes: float | None = None
+    command: str = ""  # the start of `run`, without secrets, for `queue`
 
     @property
     def ended(self) -> bool:
@@ -155,6 +157,18 @@ class Store:
                 among = f"(status IN ({', '.join('?' * len(statuses))}) OR id IN ({unsaved})) AND "
             found = self._select(f"{among}username = coalesce(?, username) ORDER BY id DESC", *statuses or (), username)
         return [job for job in found if not statuses or job.status in statuses]
+
+    def newest(self, limit: int) -> tuple[list[Job], int]:
+        """That many and all unfinished ones, newest first; and how many others there are."""
+        with self._db.lock:
+            found = {job.id: job for job in self._select("1 ORDER BY id DESC LIMIT ?", limit) + self.jobs(UNFINISHED)}
+            count = self._db.rows("SELECT count(*) FROM jobs")[0][0]
+        return [found[job_id] for job_id in sorted(found, reverse=True)], count - len(found)
+
+    def named(self, name: str) -> list[Job]:
+        """Newest first."""
+        candidates = self._select("instr(details, ?) ORDER BY id DESC", json.dumps({"name": name})[1:-1])
+        return [job for job in candidates if job.name == name]
 
     def log_dir(self, job: Job) -> Path:
         return Path(job.log_dir) if job.log_dir else self._layout.jobs / str(job.id)
