@@ -26,6 +26,7 @@ STAGE = "ray"
 FIRST_START_TRIES = 3
 _GIVE_UP = 3  # see units.py, which is not copied along with this file
 OPEN_FILES = 1048576
+_LINES_OF_CAUSE = 4  # a stack trace follows
 
 
 def _is_marked(pid: int, layout: Layout) -> bool:
@@ -67,10 +68,24 @@ def _servers(layout: Layout, names: set[str]) -> dict[str, str | None]:
     }
 
 
+def _session_folders(layout: Layout) -> list[Path]:
+    outside = [cleanup.short_folder(layout, "ray") / "t"] if (layout.outside / "ray").exists() else []
+    return [layout.ray / "tmp", *outside]
+
+
+def _note_ended(layout: Layout, names: list[str]) -> None:
+    """A server says why it ends only in its own log, and the machine may be deleted before anyone reads that."""
+    with contextlib.suppress(OSError), (layout.ray / "start.log").open("ab") as log:
+        for name in names:
+            for folder in _session_folders(layout):
+                for said in folder.glob(f"session_latest/logs/{name}.err"):
+                    log.write(f"Ray's {name} ended while it started.\n".encode())
+                    log.writelines(said.read_bytes().splitlines(keepends=True)[:_LINES_OF_CAUSE])
+
+
 def _start(layout: Layout) -> bool:
     end_ray(layout)
-    outside = [cleanup.short_folder(layout, "ray") / "t"] if (layout.outside / "ray").exists() else []
-    for folder in [layout.ray / "tmp", *outside]:
+    for folder in _session_folders(layout):
         for session in sorted(folder.glob("session_2*"))[:-1]:  # the last one's logs say why it ended
             shutil.rmtree(session, ignore_errors=True)
     names = {"raylet", "gcs_server"} if read_record(layout.ray / "plan.json").get("is_head") else {"raylet"}
@@ -86,6 +101,7 @@ def _start(layout: Layout) -> bool:
     if starter.returncode is None:
         starter.kill()
     if starter.wait() != 0 or set(servers) != names:
+        _note_ended(layout, [name for name in sorted(names) if not processes.is_alive(servers.get(name))])
         return False
     write_record(layout.ray / "servers.json", {"servers": servers})
     return True

@@ -38,6 +38,8 @@ _SETTINGS = {
     "RAY_health_check_failure_threshold": "5",
     "RAY_raylet_liveness_self_check_interval_ms": "2000",
 }
+# Ray's own 5 s end a start on a busy machine. A driver keeps them, so that it soon notices a dead head.
+_PATIENT_START = {"RAY_gcs_rpc_server_connect_timeout_s": "60", "RAY_py_gcs_connect_timeout_s": "60"}
 _LEAN_SETTINGS = {
     "RAY_enable_metrics_collection": "0",
     "RAY_enable_ray_event": "0",
@@ -165,6 +167,7 @@ def environment(layout: Layout, request: RayRequest) -> dict[str, str]:
     return {
         **{name: os.environ[name] for name in inherited if name in os.environ},
         **shared_environment(layout, request),
+        **_PATIENT_START,
         "RAY_worker_maximum_startup_concurrency": str(3 * (request.num_cpus or os.cpu_count() or 1)),
         "RAY_TMPDIR": str(layout.ray),
         processes.MARKER: str(layout.root),

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.node import (
     ray_plan,
 )
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.ray_node import RayRequest
+from ansible_collections.skylaunch.cluster.plugins.module_utils.waiting import wait_for
 
 from tests.integration.node.helpers import Remote, eventually
 from tests.support.ansible import Controller
@@ -129,6 +131,34 @@ def test_a_start_that_cannot_succeed_says_why_and_leaves_nothing(new_layout):
     with pytest.raises(SkyError, match=rf"Gave up .* join the head at 127.0.0.1:{nobody.port}"):
         ray_node.ensure(layout, nobody)
     assert not processes.of_node(layout.root)
+
+
+def starting(layout, name):
+    with contextlib.suppress(ValueError, psutil.Error):
+        return server(layout, name)
+    return None
+
+
+def test_a_head_that_stalls_while_it_starts_needs_no_second_try(new_layout):
+    layout = new_layout("node")
+    with ThreadPoolExecutor() as pool:
+        start = pool.submit(ray_node.ensure, layout, replace(HERE, port=ray_plan.free_port()))
+        gcs = wait_for(
+            lambda: starting(layout, "raylet") and starting(layout, "gcs_server"), "Ray", 300, longest_pause=0.01
+        )
+        gcs.suspend()
+        time.sleep(12)  # Ray's own limit is 5 s
+        gcs.resume()
+        assert start.result().changed
+    assert server(layout, "gcs_server") == gcs
+
+
+def test_a_server_that_ends_while_it_starts_is_named_with_its_cause(new_layout):
+    layout = new_layout("node")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        options = [f"--node-manager-port={taken.getsockname()[1]}"]
+        with pytest.raises(SkyError, match=r"(?s)raylet ended while it started.*Address already in use"):
+            ray_node.ensure(layout, replace(HERE, port=ray_plan.free_port(), extra_options=options))
 
 
 def test_fault_01_a_worker_that_waits_for_a_lost_head_gives_way_to_the_next_launch(new_layout):
