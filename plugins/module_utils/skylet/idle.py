@@ -7,7 +7,7 @@ import os
 import time
 from collections.abc import Callable
 
-from ..node import holds, reserve
+from ..node import holds, lease, reserve
 from ..node.logins import logins
 from . import store
 from .context import Context
@@ -34,6 +34,7 @@ class IdleWatch:
         self._started = self._last_active = time.monotonic()
         self._next_login_check = 0.0
         self._last_failure = ""
+        self._has_told_of_damage = False
         self._inherited_rule = self._rule = self._rule_stamp()
         self.ending_lock: int | None = None
 
@@ -47,6 +48,15 @@ class IdleWatch:
     def restart_timer(self) -> None:
         self._last_active = time.monotonic()
         self._inherited_rule = None
+
+    def seconds_left(self) -> float | None:
+        """Until the idle rule fires, if nothing happens. None without a rule, and while the cluster is busy or held."""
+        layout = self._context.layout
+        rule = holds.idle_rule(layout)
+        if not rule or self._scheduler.is_busy() or holds.is_held(layout):
+            return None
+        idle_for = time.monotonic() - max(self._last_active, self._scheduler.last_busy)
+        return max(0.0, float(rule["idle_minutes"]) * 60 - idle_for)
 
     def await_ending(self) -> str:
         self._context.vitals.expect(_PART)
@@ -77,11 +87,17 @@ class IdleWatch:
         can_end = (settings.end_command or settings.has_watchdog) and not settings.ended_from_outside
         if can_end and settings.expires_at is not None and time.time() >= settings.expires_at:
             return self._expire()
+        if can_end and lease.has_lapsed(self._context.layout):
+            self._expire()
+            return "down"
         self._scheduler.expire_unqueued()
         if not can_end:
             return None
         with self._scheduler.lock:
-            rule = holds.idle_rule(self._context.layout)
+            rule, was_damaged = holds.read_idle_rule(self._context.layout)
+            if was_damaged and not self._has_told_of_damage:
+                log.warning("The idle rule's file is damaged. Until autostop sets a rule, this one holds: %s", rule)
+            self._has_told_of_damage = was_damaged
             if not rule or not self._is_due(rule["idle_minutes"] * 60, rule["wait_for"]):
                 return None
             self.ending_lock = holds.begin_ending(self._context.layout)
