@@ -76,6 +76,10 @@ def submit(env: Environment, request: Request, head: Node, spec: dict[str, Any],
     answer = head.runtime_agent.call("jobs.submit", spec=spec, hold=hold or spec["request_id"], hold_seconds=seconds)
     env.note(Part("cluster.skylet", answer["address"]))
     env.note(job := Job(answer["job"], changed=True))
+    if spec.get("idle_gpu_minutes") and not spec["accelerator_count"]:
+        env.warn("sky_idle_gpu_minutes has no effect on this job, which asks for no GPU. Give it sky_gpus.")
+    elif spec.get("idle_gpu_minutes") and "idle_gpu_minutes" not in job.state:
+        env.warn("sky_idle_gpu_minutes has no effect, as the cluster's job daemon is older. launch upgrades it.")
     if request.get("down") and head.cluster.choice is None:  # a launch has set this rule already
         head.runtime_agent.call("nodes.set_idle_rule", idle_minutes=0, down=True, wait_for="jobs")
     return job
@@ -172,6 +176,7 @@ def _job_spec(request: Request, head: Node, setup_digest: str | None, request_id
         envs={name: value or "" for name, value in task.envs.items()},
         secrets={name: value or "" for name, value in task.secrets.items()},
         task_id=request.get("task_id"),
+        idle_gpu_minutes=request.get("idle_gpu_minutes"),
     )
     return replace(spec, **files.job_fields(request, head)).to_json()  # type: ignore[arg-type]
 

@@ -65,6 +65,12 @@ def _hours(value: Any, where: str) -> float:
     return hours or values.reject(value, where, "above 0, or -1 for no limit")
 
 
+def _idle_gpu_minutes(value: Any, where: str) -> float | None:
+    if str(value).strip() in ("-1", "-1.0"):
+        return None
+    return values.duration(value, where, "m") / 60 or values.reject(value, where, "above 0, or -1 for no limit")
+
+
 def _timer_minutes(value: Any, where: str) -> int:
     return values.whole_number(value, where, -1, 60) or values.reject(value, where, "from 1 to 60, or -1 for no timer")
 
@@ -100,6 +106,7 @@ READERS: dict[str, Callable[[Any, str], Any]] = {
     "idle_minutes": values.idle_minutes,
     "wait_for": partial(values.choice, choices=("jobs_and_ssh", "jobs", "none")),
     "max_hours": _hours,
+    "idle_gpu_minutes": _idle_gpu_minutes,
     "watchdog_minutes": _watchdog_minutes,
     "setup": partial(values.choice, choices=("auto", "always", "never")),
     "minimize": partial(values.choice, choices=("cost", "time")),

@@ -13,11 +13,12 @@ from typing import Any, Iterator
 from urllib.parse import quote
 
 from ..errors import InputError, SkyError
+from . import idle_rule_file as stored_rule
 from .layout import Layout
 from .stages import write_private
 
 FORMAT = 1
-WAIT_FOR = ("jobs_and_ssh", "jobs", "none")
+WAIT_FOR = stored_rule.WAIT_FOR
 
 
 class EndingError(SkyError):
@@ -89,7 +90,7 @@ def _is_live(path: Path) -> bool:
     try:
         text = path.read_text()
         return bool((json.loads(text)["until"] if text else path.stat().st_mtime) > time.time())
-    except (OSError, ValueError):  # released meanwhile, or cut short by a power loss
+    except (OSError, ValueError, KeyError, TypeError):  # released meanwhile, or cut short by a power loss
         return False
 
 
@@ -132,11 +133,12 @@ def idle_rule_file(layout: Layout) -> Path:
 
 def idle_rule(layout: Layout) -> dict[str, Any] | None:
     """`idle_minutes`, `down` and `wait_for`, or None where there is no rule."""
-    try:
-        stored = json.loads(idle_rule_file(layout).read_text())
-    except (FileNotFoundError, ValueError):
-        return None
-    return {key: stored[key] for key in ("idle_minutes", "down", "wait_for")}
+    return read_idle_rule(layout)[0]
+
+
+def read_idle_rule(layout: Layout) -> tuple[dict[str, Any] | None, bool]:
+    """And whether it stands in for a damaged one."""
+    return stored_rule.read(idle_rule_file(layout), layout.skylet / "settings.json")
 
 
 def set_idle_rule(
@@ -152,7 +154,7 @@ def set_idle_rule(
     wanted = None
     if idle_minutes is not None and idle_minutes >= 0:
         wanted = {"idle_minutes": idle_minutes, "down": down, "wait_for": wait_for or WAIT_FOR[0]}
-    changed = wanted != idle_rule(layout)
+    changed = (wanted, False) != read_idle_rule(layout)
     if changed and not check_mode:
         with locked(layout, "holds.lock"):
             if is_ending(layout):

@@ -20,6 +20,7 @@ from . import care, programs, wire
 from .context import Context
 from .ending import end_cluster
 from .idle import IdleWatch
+from .idle_gpus import IdleGpuWatch
 from .log_reading import LogReader
 from .own_service import OwnService
 from .ray_link import RayLink
@@ -80,6 +81,7 @@ def serve(layout: Layout) -> None:
     log.info("Listening on %s", address)
     _in_background(scheduler.keep_starting)
     _in_background(lambda: care.keep_visiting(context, scheduler))
+    _in_background(IdleGpuWatch(context, scheduler).keep_watching)
     verb = idle.await_ending()
     _in_background(lambda: end_cluster(context, verb, idle.ending_lock))
     server.wait_for_termination()

@@ -26,6 +26,7 @@ PEER_GRACE_SECONDS = 3.0
 _CANCEL_ENDINGS = {
     "cancelled": (store.CANCELLED, "It was cancelled."),
     "expired": (store.CANCELLED, "It was cancelled because the cluster reached the end of its lifetime."),
+    "idle_gpus": (store.CANCELLED, "It was cancelled because its GPUs were unused (sky_idle_gpu_minutes)."),
     "skylet": (store.FAILED_DRIVER, "A client asked the skylet to fail all unfinished jobs."),
 }
 
@@ -52,6 +53,15 @@ class JobRun:
         self._watches: list[StepWatch] = []
         self._remarks: list[str] = []  # on `setup`, once `run` has begun
         self._cancel_reason = job.cancel_reason
+        if self.spec and self.spec.idle_gpu_minutes:  # the spec is forgotten once the job has started
+            self.job = context.store.update(job.id, idle_gpu_minutes=self.spec.idle_gpu_minutes)
+
+    def note(self, text: str) -> None:
+        """A line of the skylet's own in the job's log."""
+        if self.merged:
+            with contextlib.suppress(OSError):
+                self.merged.note(text)
+            self._context.news.ring()
 
     def cancel(self, reason: str) -> None:
         self._cancel_reason = self._cancel_reason or reason

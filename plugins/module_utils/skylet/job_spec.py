@@ -25,6 +25,7 @@ class JobSpec:
     envs: dict[str, str] = field(default_factory=dict, repr=False)
     secrets: dict[str, str] = field(default_factory=dict, repr=False)
     task_id: str | None = None
+    idle_gpu_minutes: float | None = None  # `run` is cancelled once all of its GPUs have been unused for so long
     finish_command: list[str] | None = None  # on each node after `run`, before the job counts as done
     archive_command: list[str] | None = None  # on the head once the job has ended, with the log folder appended
     archive_env: dict[str, str] = field(default_factory=dict, repr=False)  # secrets for that command alone
@@ -34,6 +35,8 @@ class JobSpec:
             raise InputError("A job needs a request_id.")
         if self.num_nodes is not None and self.num_nodes < 1:
             raise InputError(f"num_nodes must be at least 1, not {self.num_nodes}.")
+        if self.idle_gpu_minutes is not None and not self.idle_gpu_minutes > 0:
+            raise InputError(f"idle_gpu_minutes must be above 0, not {self.idle_gpu_minutes}.")
         count = self.accelerator_count
         if not count >= 0 or (count > 1 and count % 1):
             raise InputError(f"A job can take a part of one accelerator or a whole number of them, not {count}.")

@@ -44,6 +44,7 @@ class MergedLog:
         self._log = os.open(folder / NAME, os.O_RDWR | os.O_CREAT, 0o600)
         self._progress = os.open(folder / _PROGRESS, os.O_RDWR | os.O_CREAT, 0o600)
         self.size = 0
+        self._is_closed = False
         self._taken: dict[str, int] = {}
         self._open: list[str] | None = None  # the source of an unfinished last line, and "cr" or "text"
         # After a power loss the note may be damaged or ahead of the log. The ranks' logs are the truth.
@@ -73,6 +74,11 @@ class MergedLog:
                 note = f"[skylaunch] The disk had no room for {tail - taken} bytes of output here. See {path}\n"
                 lead = b"\n" if self._open else b""
                 self._append(lead + os.fsencode(note), {**self._taken, source: tail}, None)
+
+    def note(self, text: str) -> None:
+        with self._lock:
+            if not self._is_closed:
+                self._append((b"\n" if self._open else b"") + f"[skylaunch] {text}\n".encode(), self._taken, None)
 
     def _absorb_chunk(self, source: str, handle: int, end: int, to_the_end: bool) -> bool:
         with self._lock:
@@ -109,6 +115,8 @@ class MergedLog:
         self.size, self._taken, self._open = size, taken, ending
 
     def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
         os.close(self._log)
         os.close(self._progress)
         (self._folder / _PROGRESS).unlink(missing_ok=True)

@@ -17,7 +17,7 @@ from .store import Job
 
 _SHOWN = (
     "id", "name", "username", "status", "ended", "submitted_at", "started_at", "ended_at", "resources", "nodes",
-    "exit_codes", "failed_rank", "reason", "message",
+    "exit_codes", "failed_rank", "reason", "message", "idle_gpu_minutes",
 )  # fmt: skip
 _LONGEST_WAIT = 30.0
 

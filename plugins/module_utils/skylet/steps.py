@@ -23,7 +23,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ..node import job_shell, processes, reserve, stages, volumes
+from ..node import gpu_gauge, job_shell, processes, reserve, stages, usage, volumes
 from ..node.layout import END_NOW_FILE, HEARTBEAT_FILE, Layout
 from . import programs, runner
 from .job_spec import SETUP_STAGE
@@ -208,10 +208,17 @@ def _orphans(layout: Layout, key: str) -> set[int]:
 def look_after(layout: Layout, heartbeat: bool) -> list[str]:
     """Tell the watchdog that the machine is in use. Returns the steps that it has."""
     reserve.fill(layout)
+    usage.record_in_background(layout)
     if heartbeat:
         with contextlib.suppress(OSError):  # the boot script may not have armed the watchdog yet
             HEARTBEAT_FILE.touch()
     return [path.name for path in _all(layout).glob("[!.]*")]
+
+
+def look_at_gpus(layout: Layout, key: str) -> dict[str, Any]:
+    """How long each has been unused, and whether the step's own command runs."""
+    pids = [word for word in _record(_all(layout) / key, "pid") if word.isdigit()]
+    return {**gpu_gauge.GAUGE.look(), "is_running": any(os.path.exists(f"/proc/{pid}") for pid in pids)}
 
 
 def end_now(layout: Layout) -> None:

@@ -47,6 +47,7 @@ FLAGS = {
     "idle_minutes": Flag("-i --idle-minutes-to-autostop", "MINUTES", "Stop when idle for so long. -1 is never."),
     "wait_for": _rare("--wait-for", "WHAT", "What counts as busy: jobs_and_ssh, jobs or none."),
     "max_hours": Flag("--max-hours", "HOURS", "End the cluster after so long, busy or not. -1 is never."),
+    "idle_gpu_minutes": Flag("--idle-gpu-minutes", "MINUTES", "Cancel the job once its GPUs are unused for so long."),
     "watchdog_minutes": _rare("--watchdog-minutes", "MINUTES", "How long a machine lives with nothing minding it."),
     "timer_minutes": Flag("--timer-minutes", "MINUTES", "Also have cron run reap this often. -1 removes the timer."),
     "stopped_age": Flag("--stopped-age", "DAYS", "Also delete clusters that have been stopped for so long."),
@@ -99,7 +100,7 @@ INPUTS = ("envs", "secrets", "env_file", "workdir", "git_url", "git_ref")
 PRICES = ("catalog_dir", "catalog_mirror")
 PLAN = ("minimize", "retry_until_up", "retry_for", *PRICES)
 LIFETIME = ("idle_minutes", "down", "max_hours", "wait_for", "watchdog_minutes")
-JOB = ("detach", "task_id", "log_limit", "log_bucket")
+JOB = ("detach", "idle_gpu_minutes", "task_id", "log_limit", "log_bucket")
 SITE = (
     *("apt_mirrors", "apt_timeout", "package_index", "proxy", "wheel_dir", "python_mirror", "conda_installer"),
     *("check_gpus", "nvidia_mirror", "ray_options", "skylet_port"),
