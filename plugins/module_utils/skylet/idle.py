@@ -34,7 +34,7 @@ class IdleWatch:
         self._started = self._last_active = time.monotonic()
         self._next_login_check = 0.0
         self._last_failure = ""
-        self._has_told_of_damage = False
+        self._last_rule: object = None
         self._inherited_rule = self._rule = self._rule_stamp()
         self.ending_lock: int | None = None
 
@@ -94,10 +94,10 @@ class IdleWatch:
         if not can_end:
             return None
         with self._scheduler.lock:
-            rule, was_damaged = holds.read_idle_rule(self._context.layout)
-            if was_damaged and not self._has_told_of_damage:
+            rule = holds.idle_rule(self._context.layout)
+            if rule != self._last_rule and holds.read_idle_rule(self._context.layout)[1]:
                 log.warning("The idle rule's file is damaged. Until autostop sets a rule, this one holds: %s", rule)
-            self._has_told_of_damage = was_damaged
+            self._last_rule = rule
             if not rule or not self._is_due(rule["idle_minutes"] * 60, rule["wait_for"]):
                 return None
             self.ending_lock = holds.begin_ending(self._context.layout)
