@@ -11,18 +11,17 @@ from typing import Any
 
 from ... import sdk
 from ...cluster.abilities import Resizable, Stoppable
-from ...cluster.drivers import KnowsDrivers
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError
 from ...cluster.model import Address, Lifetime, Machine, Spec, State
 from ...cluster.record import Record
-from ...plan.offer import Offer, Place
-from ...task.model import Resources
+from ...plan.offer import Place
 from ..common.api_key import read_user_file
 from ..common.boot import boot_script
 from ..common.calls import NotYetError, ReplyError, SoldOutError
 from ..common.ending import Orders, watchdog_options
 from ..common.keyed import KeyedProvider, epoch
 from ..common.names import MachineName
+from ..common.plain_images import HasPlainImages
 from ..common.ssh_keys import StoredKey
 from .about import ABOUT, CONFIG_FILE, KEY, current_context
 
@@ -39,11 +38,12 @@ _STATES: dict[str, State] = {
 }
 
 
-class Cudo(KeyedProvider, Stoppable, Resizable, KnowsDrivers):
+class Cudo(KeyedProvider, Stoppable, Resizable, HasPlainImages):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://rest.compute.cudo.org"
     user = "root"
+    plain_image = r"(ubuntu|debian)-\d+"
 
     def kind_of(self, reply: ReplyError) -> type[ProviderError] | None:
         if "no hosts available" in reply.text.lower():
@@ -60,12 +60,6 @@ class Cudo(KeyedProvider, Stoppable, Resizable, KnowsDrivers):
     def validate(self, spec: Spec) -> list[str]:
         _size(spec)
         return super().validate(spec)
-
-    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
-        image = resources.image_in(offer.place.region) or ""
-        if not re.fullmatch(r"(ubuntu|debian)-\d+", image):
-            return None
-        return f"Cudo's image {image} has no GPU driver. Install one in setup, or leave out resources.image_id."
 
     def can_stop(self, spec: Spec) -> bool:
         """Cudo's own expiry needs no key on the machine, but it keeps no disk."""

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 from ... import sdk
 from ...cluster.abilities import Resizable, Stoppable
-from ...cluster.drivers import KnowsDrivers
 from ...cluster.failures import DeniedError, ProviderError, QuotaError
 from ...cluster.model import Leftover, Lifetime, Machine, Spec
 from ...cluster.provider import Context
@@ -19,18 +17,18 @@ from ...cluster.record import Record
 from ...errors import WaitTimeoutError
 from ...plan.offer import Offer, Place, Scope
 from ...task.model import Resources
-from ...waiting import wait_for
+from ...waiting import once_accepted, wait_for
 from ..common.boot import cloud_config
 from ..common.calls import NotYetError, ReplyError, SoldOutError
 from ..common.ending import Orders, new_mark, watchdog_options
 from ..common.keyed import KeyedProvider
 from ..common.names import MachineName
+from ..common.plain_images import HasPlainImages
 from ..common.ssh_keys import KeyRing, StoredKey
 from . import droplets
 from .about import ABOUT, KEY
 
 _PAGE_SIZE = 200
-_PLAIN_IMAGE = re.compile(r"(ubuntu|debian|fedora|centos|rockylinux|almalinux)-[a-z0-9-]+-x64")
 
 
 class _TeamQuotaError(QuotaError):
@@ -51,11 +49,12 @@ _WORDINGS: dict[str, type[ProviderError]] = {
 }
 
 
-class DigitalOcean(KeyedProvider, Stoppable, Resizable, KnowsDrivers):
+class DigitalOcean(KeyedProvider, Stoppable, Resizable, HasPlainImages):
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://api.digitalocean.com"
     user = "root"
+    plain_image = r"(ubuntu|debian|fedora|centos|rockylinux|almalinux)-[a-z0-9-]+-x64"
     shutdown_seconds = 90.0
     unlock_seconds = 600.0
     lag_when_unanswered = 60.0  # a new GPU droplet has been seen missing after 10 s
@@ -77,12 +76,6 @@ class DigitalOcean(KeyedProvider, Stoppable, Resizable, KnowsDrivers):
 
     def offers(self, wanted: Resources, num_nodes: int) -> list[Offer]:
         return [offer for size in self._all("sizes", self._client.sizes.list) for offer in droplets.offers_of(size)]
-
-    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
-        image = resources.image_in(offer.place.region) or ""
-        if not _PLAIN_IMAGE.fullmatch(image):
-            return None
-        return f"The image {image} has no GPU driver. Install one in setup, or leave out resources.image_id."
 
     def listing(self) -> Iterable[Machine | None]:
         # Those with GPUs are listed only on request, and then alone.
@@ -160,18 +153,14 @@ class DigitalOcean(KeyedProvider, Stoppable, Resizable, KnowsDrivers):
 
     def _once_unlocked(self, what: str, send: Callable[[], Any]) -> None:
         """A droplet refuses all calls while it is being made or is busy with an action, which can take minutes."""
-
-        def is_accepted() -> bool:
-            try:
-                self.caller.call(what, send)
-            except NotYetError:
-                return False
-            return True
-
-        try:
-            wait_for(is_accepted, f"DigitalOcean to be ready to {what}", self.unlock_seconds, self.context.say)
-        except WaitTimeoutError as error:
-            raise NotYetError(str(error)) from error
+        once_accepted(
+            partial(self.caller.call, what, send),
+            lambda error: isinstance(error, NotYetError),
+            f"DigitalOcean to be ready to {what}",
+            self.unlock_seconds,
+            self.context.say,
+            give_up=NotYetError,
+        )
 
     def _stored_keys(self) -> list[StoredKey]:
         keys = self._all("ssh_keys", self._client.ssh_keys.list)

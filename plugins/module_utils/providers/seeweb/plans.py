@@ -10,8 +10,6 @@ from ...plan.offer import Offer, Place
 from ...task.model import Accelerator
 from ..gpu_names import model_name
 
-PLAIN_IMAGE = re.compile(r"(ubuntu|debian)-\d+(-uefi)?")
-
 
 def regions(plan: Any) -> list[str]:
     return [each["region"] for each in plan["region_availables"]] if plan else []

@@ -10,19 +10,18 @@ from functools import cached_property
 from typing import Any
 
 from ...cluster.abilities import Stoppable
-from ...cluster.drivers import KnowsDrivers
 from ...cluster.failures import ProviderError, UnreachableError
 from ...cluster.model import Address, Lifetime, Machine, Spec, State
 from ...cluster.provider import Context
 from ...cluster.record import Record
 from ...plan.offer import Offer, Place
-from ...task.model import Resources
 from ..common.boot import boot_script
 from ..common.calls import ReplyError, SoldOutError
 from ..common.ending import Orders, Search, new_mark, watchdog_options
 from ..common.json_api import JsonApi
 from ..common.keyed import ALONE, KeyedProvider, epoch
 from ..common.names import MachineName
+from ..common.plain_images import HasPlainImages
 from ..common.ssh_keys import KeyRing, StoredKey
 from . import plans
 from .about import ABOUT, KEY
@@ -31,13 +30,14 @@ _STATES: dict[str, State] = {"Booted": "running", "Deleting": "deleting", "Fail"
 _MARK_LENGTH = 12  # with the longest name it makes 60 characters, which notes are known to hold
 
 
-class Seeweb(KeyedProvider, Stoppable, KnowsDrivers):
+class Seeweb(KeyedProvider, Stoppable, HasPlainImages):
     """Seeweb names a server itself, so ours is the first word of its notes. A mark and the record may follow."""
 
     about = ABOUT
     key_source = KEY
     default_endpoint = "https://api.seeweb.it"
     user = "ecuser"
+    plain_image = r"(ubuntu|debian)-\d+(-uefi)?"
     boot_timeout = 1800.0
 
     def __init__(self, context: Context) -> None:
@@ -46,12 +46,6 @@ class Seeweb(KeyedProvider, Stoppable, KnowsDrivers):
 
     def kind_of(self, reply: ReplyError) -> type[ProviderError] | None:
         return SoldOutError if reply.status in (200, 400) and "not available" in reply.text.lower() else None
-
-    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
-        image = resources.image_in(offer.place.region) or ""
-        if not plans.PLAIN_IMAGE.fullmatch(image):
-            return None
-        return f"The image {image} has no GPU driver. Install one in setup, or leave out resources.image_id."
 
     def localize(self, offers: Sequence[Offer]) -> list[Offer]:
         """Price lists hold Windows plans too, and give no region for a plan that was sold out."""
