@@ -9,9 +9,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..cluster.drivers import KnowsDrivers
+from ..cluster.abilities import KnowsDrivers
 from ..cluster.model import Machine
-from ..errors import NoGpuError, SkyError
+from ..errors import NoGpuError, NoToolkitError, SkyError
 from ..node.stages import digest_of
 from ..parallel import outcomes
 from ..providers import registry
@@ -32,7 +32,6 @@ _MAKERS = {
     "neuron": r"INFERENTIA|TRAINIUM",
 }
 _FINDS_THE_DRIVER = re.compile(r"PATH|(LD|CUDA|NVIDIA)_\w+")
-_NO_GPUS_FOR_THE_CONTAINER = "For GPUs, the machine needs NVIDIA's container toolkit"  # see `node.containers.cure_for`
 _WAY_OUT = "If setup installs the driver, or the job needs no GPU, set sky_check_gpus=false."
 
 
@@ -86,8 +85,8 @@ def starting_containers(env: Environment, request: Request, known: Nodes) -> Ite
     _visit(env, known, lambda _machine, stages: _CONTAINER_STAGE not in stages, prepare)
     try:
         yield
-    except SkyError as error:
-        if is_checked and _NO_GPUS_FOR_THE_CONTAINER in str(error):
+    except NoToolkitError as error:
+        if is_checked:
             raise NoGpuError(str(error)) from None
         raise
 

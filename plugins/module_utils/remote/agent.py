@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from ..errors import SkyError
 from ..node.processes import MARKER
-from ..protocol.agent import MARK
+from ..protocol.agent import ERROR_KINDS, MARK
 from ..waiting import Say, retry, say_nothing
 from . import bundle
 from .channel import ConnectionLostError
@@ -55,6 +55,7 @@ class Agent:
 
     def __init__(self, channel: Channel, root: str, python: str, say: Say = say_nothing) -> None:
         self.channel = channel
+        self._root = root
         self._arguments = ["sh", root, python, bundle.digest()]
         self._say = say
         self._turn = threading.Lock()
@@ -78,7 +79,7 @@ class Agent:
             if "say" in frame:
                 self._say(frame["say"])
             elif "error" in frame:
-                raise SkyError(f"{self.channel.name}: {frame['error']}")
+                raise ERROR_KINDS.get(frame.get("kind", ""), SkyError)(f"{self.channel.name}: {frame['error']}")
             elif "result" in frame:
                 return frame["result"]
             elif on_data:
@@ -87,6 +88,7 @@ class Agent:
         raise ConnectionLostError(f"Lost {self.channel.name}: its agent ended with status {status}. {said}".strip())
 
     def connect(self) -> subprocess.Popen[bytes]:
+        is_installed = False
         while self._process is None:
             self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
             command = self.channel.command(["sh", "-c", _SERVE, *self._arguments])
@@ -95,7 +97,8 @@ class Agent:
             if self._receive(process):
                 self._process = process
             else:
-                self._repair(*self._reap(process))
+                self._repair(*self._reap(process), is_installed)
+                is_installed = True
         return self._process
 
     def abort(self) -> None:
@@ -110,11 +113,16 @@ class Agent:
                 _pipe(process.stdin).close()
             _pipe(process.stdout).close()
 
-    def _repair(self, status: int, said: str) -> None:
+    def _repair(self, status: int, said: str, is_installed: bool) -> None:
         if status == _NO_PYTHON:
             raise NoPythonError(f"{self.channel.name} is not set up. Run launch to repair the cluster.")
         if status != _NO_BUNDLE:
             raise SkyError(f"{self.channel.name}: the agent did not start (status {status}): {said}")
+        if is_installed:
+            raise SkyError(
+                f"{self.channel.name}: our code was stored in {self._root}, and the next login did not find it. "
+                "Check that every login reaches the same machine, and that nothing clears that folder."
+            )
         installed = self.channel.run_once(["sh", "-c", _INSTALL, *self._arguments], bundle.archive())
         if installed.status:
             raise SkyError(f"{self.channel.name}: can't store our code: {installed.complaint}")
