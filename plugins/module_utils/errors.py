@@ -19,6 +19,10 @@ class NoGpuError(SkyError):
     """A node does not show the accelerators that were paid for. The same launch would meet that again."""
 
 
+class NoToolkitError(SkyError):
+    """A container did not start, because its engine can't hand it the GPUs."""
+
+
 class MissingSdkError(SkyError):
     """An optional library is not installed."""
 

@@ -6,7 +6,7 @@ import random
 import time
 from typing import Callable, Iterator, TypeVar
 
-from .errors import WaitTimeoutError
+from .errors import SkyError, WaitTimeoutError
 
 T = TypeVar("T")
 Say = Callable[[str], None]
@@ -38,6 +38,35 @@ def wait_for(
             next_notice = waited + NOTICE_EVERY_SECONDS
         # A pause in proportion to the time waited overshoots short and long waits by the same share.
         time.sleep(min(max(waited / 5, 0.05), longest_pause, timeout - waited))
+
+
+def once_accepted(
+    call: Callable[[], T],
+    will_pass: Callable[[SkyError], bool],
+    what: str,
+    timeout: float,
+    say: Say,
+    give_up: Callable[[str], SkyError],
+    longest_pause: float = 5.0,
+) -> T:
+    """Repeat `call` while it is refused in a way that will pass. At the limit, `give_up` makes the error."""
+    refusals: list[SkyError] = []
+
+    def attempt() -> tuple[T] | None:
+        try:
+            return (call(),)
+        except SkyError as error:
+            if not will_pass(error):
+                raise
+            refusals.append(error)
+            return None
+
+    try:
+        return wait_for(attempt, what, timeout, say, longest_pause)[0]
+    except WaitTimeoutError as error:
+        if not refusals:  # the call's own wait
+            raise
+        raise give_up(f"{error} {refusals[-1]}") from error
 
 
 def backoff(first: float = 0.5, longest: float = 30.0) -> Iterator[float]:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.provider import Context
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
+from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.selling import Terms
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers import registry
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws import settings as aws
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.gcp import settings as gcp
@@ -29,6 +30,12 @@ FLAGS = {
     "azure.use_instance_identity": lambda value: registry.about("azure").has_credentials(
         context(use_instance_identity=value)
     ),
+    "gcp.use_machine_identity": lambda value: registry.about("gcp").has_credentials(
+        context(use_machine_identity=value)
+    ),
+    "ibm.use_instance_identity": lambda value: registry.about("ibm").has_credentials(
+        context(use_instance_identity=value)
+    ),
 }
 
 
@@ -37,6 +44,11 @@ def test_all_providers_agree_on_true_and_false(key):
     assert list(map(FLAGS[key], YES + NO)) == [True] * len(YES) + [False] * len(NO)
     with pytest.raises(InputError, match=f"config.{key}: 'maybe' .*true or false"):
         FLAGS[key]("maybe")
+
+
+def test_the_planner_reads_a_flag_as_the_provider_does():
+    reserved = [Terms.of({"prioritize_reservations": value}).reserved for value in YES + NO]
+    assert reserved == [True] * len(YES) + [False] * len(NO)
 
 
 @pytest.mark.parametrize(("value", "factor"), [(True, 1), ("yes", 1), ("off", None), (None, None), (1.5, 1.5)])

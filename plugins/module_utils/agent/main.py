@@ -43,7 +43,7 @@ def serve(layout: Layout) -> None:
             call = getattr(importlib.import_module(f".{module}", __package__), function)
             reply.send(result=_with_room(layout, partial(call, layout, reply, **request["arguments"])))
         except (SkyError, OSError) as error:
-            reply.send(error=str(error))
+            reply.send(error=str(error), kind=type(error).__name__)
         except Exception as error:
             reply.send(error=f"Skylaunch has a bug in {request['call']}: {type(error).__name__}: {error}")
 

@@ -8,6 +8,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 
+from ..plan.offer import Offer
+from ..task.model import Resources
 from .failures import BadRequestError
 from .model import Lifetime, Machine, Spec
 from .provider import Provider
@@ -66,6 +68,17 @@ class KeepsBetweenPlaces(ABC):
     @abstractmethod
     def release_kept(self, key: str) -> None:
         """Stop sparing it, and remove what was spared unless the cluster has machines here."""
+
+
+class KnowsDrivers(ABC):
+    """It knows which images have no driver. Elsewhere, a node that shows no GPU fails its launch."""
+
+    @abstractmethod
+    def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
+        """A sentence with the cure, if such machines are known to boot without a driver. It makes no call.
+
+        The launch then only warns, so that `setup` can install one.
+        """
 
 
 def stoppable(provider: Provider) -> Stoppable:

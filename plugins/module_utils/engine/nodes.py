@@ -15,7 +15,7 @@ from typing import Any
 
 from ..cluster.identity import short_hash
 from ..cluster.model import Machine, SshAccess
-from ..errors import SkyError, WaitTimeoutError
+from ..errors import NoToolkitError, SkyError, WaitTimeoutError
 from ..node.boot import BOOT_SECONDS
 from ..node.layout import default_root
 from ..node.login import PROGRAM as LOGIN_PROGRAM
@@ -352,4 +352,6 @@ def raise_failures(outcomes: Sequence[object]) -> None:
         if len(failures) == 1 or not isinstance(failure, SkyError):
             raise failure
     if failures:
-        raise SkyError("\n".join(dict.fromkeys(map(str, failures))))
+        # One node that can't use its GPUs decides, whatever the others met.
+        kind = NoToolkitError if any(isinstance(failure, NoToolkitError) for failure in failures) else SkyError
+        raise kind("\n".join(dict.fromkeys(map(str, failures))))

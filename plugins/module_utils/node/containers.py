@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
-from ..errors import InputError, SkyError
+from ..errors import InputError, NoToolkitError, SkyError
 from ..waiting import Say, say_nothing, wait_for
 from . import container_engine, processes, programs, stages, views, volumes
 from .container_engine import Engine
@@ -212,11 +212,12 @@ def _create(layout: Layout, request: ContainerRequest, engine: Engine) -> dict[s
     return record
 
 
-def cure_for(complaint: str) -> str:
-    """The engines have one exit code for all that keeps a container from starting."""
+def start_failure(complaint: str) -> SkyError:
+    """With its cure. The engines have one exit code for all that keeps a container from starting."""
     if re.search(r"\[\[gpu\]\]|nvidia\.com/gpu|nvidia-container|CDI", complaint):
-        return "For GPUs, the machine needs NVIDIA's container toolkit, and with Podman its CDI file."
-    return "The image must have bash on its path." if "bash" in complaint else ""
+        cure = "For GPUs, the machine needs NVIDIA's container toolkit, and with Podman its CDI file."
+        return NoToolkitError(f"{complaint}\n{cure}")
+    return SkyError(f"{complaint}\nThe image must have bash on its path." if "bash" in complaint else complaint)
 
 
 def _start(layout: Layout, image: str, engine: Engine, record: dict[str, Any]) -> None:
@@ -226,7 +227,7 @@ def _start(layout: Layout, image: str, engine: Engine, record: dict[str, Any]) -
     try:
         engine.run(f"start {image}", "start", name)
     except SkyError as error:
-        raise SkyError(f"{error}\n{cure_for(str(error))}".strip()) from None
+        raise start_failure(str(error)) from None
     links = _mounts_and_links(layout)[1]
     script = f"{_LINK}; {_START_SSHD}"
     engine.run("prepare the container", "exec", "--user=0", name, "bash", "-c", script, "bash", *links)

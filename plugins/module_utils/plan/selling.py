@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from ..task.model import Accelerator
+from ..task.values import as_boolean
 from .columns import dollars
 from .offer import Offer
 from .price_file import Rows
@@ -38,7 +39,7 @@ class Terms:
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Terms:
-        reserved = settings.get("specific_reservations") or settings.get("prioritize_reservations")
+        reserved = settings.get("specific_reservations") or as_boolean(settings.get("prioritize_reservations"))
         return cls(bool(settings.get("managed_instance_group")), bool(reserved))
 
 

@@ -79,6 +79,11 @@ class Resources:
     def image_in(self, region: str | None) -> str | None:
         return self.images.get(region) or self.images.get(None)
 
+    def own_image_in(self, region: str | None) -> str | None:
+        """Without SkyPilot's tags, which mean nothing to a provider."""
+        image = self.image_in(region)
+        return image if image and not image.startswith("skypilot:") else None
+
 
 @dataclass(frozen=True)
 class GitWorkdir:

@@ -61,7 +61,7 @@ def read_resources(field: Field, sorter: Sorter) -> tuple[tuple[Resources, ...],
 
 def with_plain_images_as_containers(resources: Resources) -> list[Resources]:
     """Where every image is a container, `docker:` is optional. Images by region become one alternative each."""
-    is_tag = any(image.startswith("skypilot:") for image in resources.images.values())
+    is_tag = any(resources.image_in(region) != resources.own_image_in(region) for region in resources.images)
     if resources.provider not in ONLY_CONTAINERS or resources.docker_image or is_tag:
         return [resources]
     by_region = {resources.region: resources.image_in(resources.region)} if resources.region else resources.images

@@ -1,7 +1,7 @@
 """A node that was paid for with GPUs shows them to a job, or the launch says why not and stops paying for it."""
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.drivers import KnowsDrivers
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.abilities import KnowsDrivers
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import gpu_check
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import Nodes
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import NoGpuError

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.containers import missed
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.nodes import raise_failures
+from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import NoToolkitError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node import containers, interfaces, volumes
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.container_engine import Engine
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import Layout
@@ -77,9 +79,18 @@ def test_volumes_are_mounted_in_the_container(tmp_path, monkeypatch):
 
 
 def test_a_container_that_does_not_start_gets_the_cure_that_fits():
-    assert "toolkit" in containers.cure_for('could not select device driver "" with capabilities: [[gpu]]')
-    assert "have bash" in containers.cure_for('exec: "bash": executable file not found in $PATH')
-    assert containers.cure_for("no space left on device") == ""
+    no_gpus = containers.start_failure('could not select device driver "" with capabilities: [[gpu]]')
+    assert isinstance(no_gpus, NoToolkitError)
+    assert "toolkit" in str(no_gpus)
+    no_bash = containers.start_failure('exec: "bash": executable file not found in $PATH')
+    assert not isinstance(no_bash, NoToolkitError)
+    assert "have bash" in str(no_bash)
+    assert str(containers.start_failure("no space left on device")) == "no space left on device"
+
+
+def test_one_node_without_the_toolkit_decides_the_kind_of_failure():
+    with pytest.raises(NoToolkitError, match="head: full\nworker1: no GPUs"):
+        raise_failures([SkyError("head: full"), NoToolkitError("worker1: no GPUs")])
 
 
 @pytest.mark.parametrize(

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from ... import parallel, sdk
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError, UnreachableError
 from ...cluster.provider import Context
-from ...errors import WaitTimeoutError
-from ...waiting import retry, wait_for
+from ...errors import SkyError
+from ...waiting import once_accepted, retry
 from ..common.retry_after import with_retry_after
 from . import errors
 from .about import ABOUT, settings_file
@@ -72,23 +72,9 @@ class Api:
                 return
             params[marker] = page[marker]
 
-    def once_known(self, call: Callable[[], T], too_early: Callable[[ProviderError], bool], what: str) -> T:
+    def once_known(self, call: Callable[[], T], too_early: Callable[[SkyError], bool], what: str) -> T:
         """Repeat a call that names a resource which is too new for all of AWS to know."""
-        refusals: list[ProviderError] = []
-
-        def attempt() -> tuple[T] | None:
-            try:
-                return (call(),)
-            except ProviderError as error:
-                if not too_early(error):
-                    raise
-                refusals.append(error)
-                return None
-
-        try:
-            return wait_for(attempt, what, PROPAGATION_SECONDS, self.context.say, 2.0)[0]
-        except WaitTimeoutError as error:
-            raise ProviderError(f"{error} {refusals[-1]}") from error
+        return once_accepted(call, too_early, what, PROPAGATION_SECONDS, self.context.say, ProviderError, 2.0)
 
     def regions(self) -> list[str]:
         """Those that the account has enabled and the settings allow."""

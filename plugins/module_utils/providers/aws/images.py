@@ -15,7 +15,6 @@ _NEURON = "/aws/service/neuron/dlami/multi-framework/ubuntu-24.04/latest/image_i
 _CLOSED_MODULE = "Deep Learning Base Proprietary Nvidia Driver GPU AMI (Ubuntu 20.04) *"
 _NEED_THE_CLOSED_MODULE = ("p3.", "p3dn.", "g3.", "g3s.")
 _WITHOUT_A_DRIVER = ("p2.", "g2.", "g4ad.", "dl1.", "dl2q.")
-SKYPILOT_TAG = "skypilot:"
 _USERS = {
     "ubuntu": "ubuntu",
     "debian": "admin",
@@ -43,14 +42,8 @@ def default_parameter(instance_type: Json) -> str:
     return _UBUNTU.format("arm64" if arm else "amd64")
 
 
-def named(offer: Offer, resources: Resources) -> str | None:
-    """The user's own. SkyPilot's tags mean nothing to AWS."""
-    name = resources.image_in(offer.place.region)
-    return None if not name or name.startswith(SKYPILOT_TAG) else name
-
-
 def lacks_driver(offer: Offer, resources: Resources) -> bool:
-    return not named(offer, resources) and (offer.instance_type or "").startswith(_WITHOUT_A_DRIVER)
+    return not resources.own_image_in(offer.place.region) and (offer.instance_type or "").startswith(_WITHOUT_A_DRIVER)
 
 
 def _with_the_closed_module(api: Api, spec: Spec) -> Json:
@@ -68,7 +61,7 @@ def _with_the_closed_module(api: Api, spec: Spec) -> Json:
 
 def find(api: Api, spec: Spec, instance_type: Json) -> Json:
     region = spec.place.region
-    name = named(spec.offer, spec.resources)
+    name = spec.resources.own_image_in(spec.place.region)
     if not name and instance_type["InstanceType"].startswith(_NEED_THE_CLOSED_MODULE):
         return _with_the_closed_module(api, spec)
     name = name or default_parameter(instance_type)

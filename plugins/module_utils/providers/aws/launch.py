@@ -12,7 +12,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 
-from ...cluster.failures import NoCapacityError, ProviderError
+from ...cluster.failures import NoCapacityError
 from ...cluster.identity import short_hash
 from ...cluster.model import Spec
 from ...errors import WaitTimeoutError
@@ -93,7 +93,7 @@ class Launch:
         return [{**one, "Tags": params["TagSpecifications"][0]["Tags"]} for one in reply.get("Instances", [])]
 
 
-def _names_something_too_new(error: ProviderError) -> bool:
+def _names_something_too_new(error: Exception) -> bool:
     code = errors.code_of(error)
     # EC2 has no code of its own for an unknown profile.
     profile = code == "InvalidParameterValue" and "instanceprofile" in str(error).lower().replace(" ", "")

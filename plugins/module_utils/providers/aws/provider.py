@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ... import parallel
-from ...cluster.abilities import Labelled, OpensPorts, Resizable, Stoppable
-from ...cluster.drivers import KnowsDrivers
+from ...cluster.abilities import KnowsDrivers, Labelled, OpensPorts, Resizable, Stoppable
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider
@@ -102,10 +101,10 @@ class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, Knows
             raise InputError(f"resources.disk_size: an EBS disk holds at most {_LARGEST_DISK} GiB. Ask for less.")
         tags.check_labels({**settings.labels, **resources.labels})
         request.user_data(spec, settings, settings.ssh_user or "ubuntu")
-        image = resources.image_in(spec.place.region) or "ami-"
-        if image.startswith(images.SKYPILOT_TAG):
+        image = resources.image_in(spec.place.region)
+        if image and not resources.own_image_in(spec.place.region):
             return [f"resources.image_id: {image} is one of SkyPilot's own images. The default Ubuntu is used instead."]
-        if not image.startswith(("ami-", "/")):
+        if image and not image.startswith(("ami-", "/")):
             raise InputError(
                 f"resources.image_id: {image!r} is no AWS image. Give ami-..., or an SSM parameter's path."
             )

@@ -52,8 +52,8 @@ def needs_grid_extension(spec: Spec) -> bool:
 
 def named(offer: Offer, resources: Resources) -> Json | None:
     """The user's own."""
-    image = resources.image_in(offer.place.region)
-    if not image or image.startswith("skypilot:"):
+    image = resources.own_image_in(offer.place.region)
+    if not image:
         return None
     if image.lower().startswith("/subscriptions/"):
         return {"id": image}

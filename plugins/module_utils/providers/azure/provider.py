@@ -9,8 +9,7 @@ from functools import partial
 from typing import Any
 
 from ... import parallel
-from ...cluster.abilities import Labelled, OpensPorts, Resizable, Stoppable
-from ...cluster.drivers import KnowsDrivers
+from ...cluster.abilities import KnowsDrivers, Labelled, OpensPorts, Resizable, Stoppable
 from ...cluster.failures import DeniedError, UnknownRefusalError
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...cluster.provider import About, Context
 from ...plan.offer import Capabilities
+from ..common.options import Options
 
 KEY_FILE_VARIABLES = ("GOOGLE_APPLICATION_CREDENTIALS", "GCP_SERVICE_ACCOUNT_FILE", "GCE_CREDENTIALS_FILE_PATH")
 KEY_TEXT_VARIABLE = "GCP_SERVICE_ACCOUNT_CONTENTS"
@@ -29,12 +30,12 @@ def credentials_file(context: Context) -> Path | None:
     return usual if usual.is_file() else None
 
 
+def uses_machine_identity(context: Context) -> bool:
+    return Options("config.gcp", context.settings).flag("use_machine_identity")
+
+
 def _has_credentials(context: Context) -> bool:
-    return bool(
-        credentials_file(context)
-        or context.environ.get(KEY_TEXT_VARIABLE)
-        or context.settings.get("use_machine_identity")
-    )
+    return bool(credentials_file(context) or context.environ.get(KEY_TEXT_VARIABLE) or uses_machine_identity(context))
 
 
 ABOUT = About(

@@ -12,7 +12,15 @@ from typing import Any
 from ... import sdk
 from ...cluster.failures import DeniedError, UnreachableError
 from ...cluster.provider import Context
-from .about import ABOUT, ACCESS_TOKEN_VARIABLE, KEY_TEXT_VARIABLE, PROJECT_VARIABLES, credentials_file, gcloud_folder
+from .about import (
+    ABOUT,
+    ACCESS_TOKEN_VARIABLE,
+    KEY_TEXT_VARIABLE,
+    PROJECT_VARIABLES,
+    credentials_file,
+    gcloud_folder,
+    uses_machine_identity,
+)
 from .failures import SIGN_IN, Json
 
 SCOPE = "https://www.googleapis.com/auth/cloud-platform"
@@ -28,7 +36,7 @@ class Login:
     def __init__(self, context: Context) -> None:
         self._lock = threading.Lock()
         self._info: Json = {}
-        if context.settings.get("use_machine_identity"):
+        if uses_machine_identity(context):
             self._source = "this machine's service account"
             self._credentials = sdk.require("google.auth.compute_engine", "gcp").Credentials()
         elif context.settings.get("use_access_token"):

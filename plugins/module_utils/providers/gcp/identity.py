@@ -11,9 +11,9 @@ from functools import partial
 
 from ...cluster.failures import BadRequestError, DeniedError, ProviderError, RateLimitError
 from ...cluster.model import Spec
-from ...errors import InputError, WaitTimeoutError
+from ...errors import InputError, SkyError
 from ...parallel import each
-from ...waiting import retry, wait_for
+from ...waiting import once_accepted, retry
 from . import hardware, marks, permissions
 from .api import Api, until_current
 from .failures import ExistsError, Json, NotFoundError
@@ -90,23 +90,9 @@ def once_known(api: Api, key: str, create: Callable[[], object]) -> None:
     _patiently(api, create, lambda error: email in str(error), "GCP to learn of the cluster's new service account")
 
 
-def _patiently(api: Api, call: Callable[[], object], will_pass: Callable[[ProviderError], bool], what: str) -> None:
-    refusals: list[ProviderError] = []
-
-    def has_worked() -> bool:
-        try:
-            call()
-        except ProviderError as error:
-            if not will_pass(error):
-                raise
-            refusals.append(error)
-            return False
-        return True
-
-    try:
-        wait_for(has_worked, what, PROPAGATION_SECONDS, api.say, longest_pause=10.0)
-    except WaitTimeoutError as error:
-        raise ProviderError(f"{error} {refusals[-1]}", "provider") from error
+def _patiently(api: Api, call: Callable[[], object], will_pass: Callable[[SkyError], bool], what: str) -> None:
+    give_up = partial(ProviderError, scope="provider")
+    once_accepted(call, will_pass, what, PROPAGATION_SECONDS, api.say, give_up, longest_pause=10.0)
 
 
 def accounts(api: Api, key: str | None) -> list[Json]:

@@ -6,7 +6,6 @@ from ...cluster.model import Spec
 from ...task.model import Accelerator
 from . import hardware
 
-SKYPILOT_TAG = "skypilot:"
 # NVIDIA's open kernel module runs Turing and later, and 580 is the last branch whose closed one runs these.
 _NEED_THE_CLOSED_MODULE = ("P4", "P100", "V100")
 
@@ -35,20 +34,15 @@ def default(machine_type: str, with_driver: bool) -> str:
     return f"projects/ubuntu-os-cloud/global/images/family/ubuntu-2404-lts-{architecture}"
 
 
-def named(spec: Spec, region: str | None) -> str | None:
-    """The user's own. SkyPilot's tags mean nothing to GCP."""
-    image = spec.resources.image_in(region)
-    return None if not image or image.startswith(SKYPILOT_TAG) else image
-
-
 def chosen(spec: Spec, region: str | None) -> str:
     machine_type, accelerator = spec.offer.instance_type or "", spec.offer.accelerator
     with_driver = hardware.has_gpus(machine_type, accelerator) and not needs_closed_module(accelerator)
-    return named(spec, region) or default(machine_type, with_driver)
+    return spec.resources.own_image_in(region) or default(machine_type, with_driver)
 
 
 def driver_script(spec: Spec, region: str | None) -> str | None:
-    return INSTALL_CLOSED_DRIVER if needs_closed_module(spec.offer.accelerator) and not named(spec, region) else None
+    is_needed = needs_closed_module(spec.offer.accelerator) and not spec.resources.own_image_in(region)
+    return INSTALL_CLOSED_DRIVER if is_needed else None
 
 
 def is_machine_image(image: str | None) -> bool:

@@ -241,7 +241,7 @@ class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearse
             self._tpus.create(spec, self._settings, prepared, zone, slots)
             return
         shape = properties.for_cluster(self._api, self._settings, spec, prepared, zone)
-        image = images.named(spec, marks.region_of(zone))
+        image = spec.resources.own_image_in(marks.region_of(zone))
         try:
             if self._settings.queue:
                 queued.create(self._api, spec, zone, slots, shape, self._settings.queue)

@@ -18,7 +18,7 @@ def validate(spec: Spec, settings: Settings) -> list[str]:
     identity.bucket_names(spec.buckets)
     disks.read(spec)
     warnings = _tpu(spec, settings) if hardware.is_tpu(spec.offer) else _vm(spec, settings)
-    if (image := spec.resources.image_in(spec.place.region)) and not images.named(spec, spec.place.region):
+    if (image := spec.resources.image_in(spec.place.region)) and not spec.resources.own_image_in(spec.place.region):
         warnings.append(f"resources.image_id: {image} is one of SkyPilot's own images. The default is used instead.")
     return warnings
 
@@ -31,7 +31,7 @@ def _tpu(spec: Spec, settings: Settings) -> list[str]:
         )
     if not spec.place.zone:
         raise InputError("resources.infra: without a price list a TPU needs its zone. Write gcp/*/ZONE.")
-    if images.named(spec, spec.place.region):
+    if spec.resources.own_image_in(spec.place.region):
         raise InputError("resources.image_id: a TPU takes no image. Use accelerator_args.runtime_version.")
     warnings = []
     if settings.queue and not spec.resources.accelerator_args.get("gcp_queued_resource"):
@@ -51,7 +51,7 @@ def _vm(spec: Spec, settings: Settings) -> list[str]:
     hardware.attached_gpu(machine_type, spec.offer.accelerator)
     if settings.gpu_direct and not hardware.gpu_direct_nics(machine_type):
         raise InputError(f"config.gcp.enable_gpu_direct: {machine_type} lacks it. Use {hardware.gpu_direct_types()}.")
-    machine_image = images.is_machine_image(images.named(spec, spec.place.region))
+    machine_image = images.is_machine_image(spec.resources.own_image_in(spec.place.region))
     if machine_image and spec.volumes:
         raise InputError("resources.image_id: a machine image brings its own disks. Use an image, or no volumes.")
     if settings.queue is None:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from ...cluster.provider import About
 from ...plan.offer import Capabilities
 from ..common.api_key import KeySource
+from ..common.options import Options
 
 CREDENTIALS_FILE = "~/.ibm/credentials.yaml"  # SkyPilot's
 
@@ -26,7 +27,9 @@ ABOUT = About(
     name="ibm",
     title="IBM Cloud",
     capabilities=Capabilities(stop=True, spot=True, ports=True, images=True, disk_size=True),
-    has_credentials=lambda context: bool(context.settings.get("use_instance_identity")) or KEY.exists(context),
+    has_credentials=lambda context: (
+        Options("config.ibm", context.settings).flag("use_instance_identity") or KEY.exists(context)
+    ),
     credentials_hint=f"Set IBMCLOUD_API_KEY, or write iam_api_key in {CREDENTIALS_FILE}.",
     tested_against="ibm-cloud-sdk-core against a fake that checks requests with the models of ibm-vpc",
     forgotten_machine="Where the account lets it have an identity, its watchdog stops it, or deletes a spot instance. "

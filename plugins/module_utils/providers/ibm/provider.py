@@ -8,8 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from ... import parallel
-from ...cluster.abilities import OpensPorts, Resizable, Stoppable
-from ...cluster.drivers import KnowsDrivers
+from ...cluster.abilities import KnowsDrivers, OpensPorts, Resizable, Stoppable
 from ...cluster.failures import BadRequestError, DeniedError, NoCapacityError, QuotaError
 from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider

@@ -50,8 +50,8 @@ def shape_of(offer: Offer) -> Json:
 
 
 def chosen_image(spec: Spec) -> str | None:
-    image = spec.resources.image_in(spec.place.region)
-    if not image or image.startswith("skypilot:"):
+    image = spec.resources.own_image_in(spec.place.region)
+    if not image:
         return None
     if not image.startswith("ocid1.image."):
         raise InputError(f"resources.image_id: {image!r} is no OCI image. Give its OCID, ocid1.image...")

@@ -9,8 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from ... import parallel
-from ...cluster.abilities import OpensPorts, Resizable, Stoppable
-from ...cluster.drivers import KnowsDrivers
+from ...cluster.abilities import KnowsDrivers, OpensPorts, Resizable, Stoppable
 from ...cluster.failures import BadRequestError, QuotaError, UnknownRefusalError
 from ...cluster.model import Access, Address, Health, Leftover, Lifetime, Machine, Spec, SshAccess
 from ...cluster.provider import Context, Provider
@@ -82,8 +81,7 @@ class Oci(Provider, Stoppable, OpensPorts, Resizable, KnowsDrivers):
         return warnings
 
     def why_no_driver(self, offer: Offer, resources: Resources) -> str | None:
-        image = resources.image_in(offer.place.region)
-        return None if image and not image.startswith("skypilot:") else _NO_DRIVER
+        return None if resources.own_image_in(offer.place.region) else _NO_DRIVER
 
     def capabilities_of(self, subject: Machine | Spec) -> Capabilities:
         shape = shapes.name_in(
