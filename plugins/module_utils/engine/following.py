@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import time
 from dataclasses import replace
 
@@ -22,7 +23,28 @@ _TERMINAL_LIMIT = 32 * 1024 * 1024
 
 
 class JobFailedError(SkyError):
-    """The job ended, and not well."""
+    """The job ended, and not well. `brief` is for a reader who has just seen its output."""
+
+    def __init__(self, message: str, brief: str | None = None) -> None:
+        super().__init__(message)
+        self.brief = brief or message
+
+
+def with_prefix(env: Environment, prefix: str) -> Environment:
+    """Every line that is said or shown begins with `prefix`, which tells apart the jobs of a sweep."""
+    reporter, at_start = env.reporter, True
+
+    def say(text: str) -> None:
+        reporter.say(re.sub(r"(^|\n|\r)(?=[^\r\n])", lambda found: found[1] + prefix, text))
+
+    def output(data: bytes) -> None:
+        nonlocal at_start
+        begins = rb"(^|\n|\r)(?=[^\r\n])" if at_start else rb"(\n|\r)(?=[^\r\n])"
+        at_start = data.endswith((b"\n", b"\r")) if data else at_start
+        if reporter.output:
+            reporter.output(re.sub(begins, lambda found: found[1] + prefix.encode(), data))
+
+    return replace(env, reporter=replace(reporter, say=say, output=reporter.output and output))
 
 
 def log_limit(request: Request) -> int:
@@ -35,6 +57,7 @@ class Echo:
 
     def __init__(self, env: Environment, request: Request, copy: LogCopy) -> None:
         self._say: Say = env.say
+        self._output = env.reporter.output
         self._copy = copy
         self._room = log_limit(request)
         self._unfinished = b""
@@ -45,7 +68,9 @@ class Echo:
         text, self._room = self._unfinished + data[: self._room], self._room - len(data)
         cut = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
         self._unfinished = text[cut:]
-        if cut:
+        if cut and self._output:
+            self._output(text[:cut])
+        elif cut:
             self._say(text[: cut - 1].decode(errors="replace"))
         if self._room < 0:
             self._unfinished = b""
@@ -53,7 +78,9 @@ class Echo:
             self._say(f"The rest of the output is not shown (sky_log_limit).{whole}")
 
     def close(self) -> None:
-        if self._unfinished:
+        if self._unfinished and self._output:
+            self._output(self._unfinished + b"\n")
+        elif self._unfinished:
             self._say(self._unfinished.decode(errors="replace"))
 
 
@@ -117,7 +144,6 @@ def raise_unless_succeeded(env: Environment, cluster: Cluster, ended: Job) -> No
     parts = [f"Job {job['id']} ended as {job['status']}. {job['message'] or ''}".strip()]
     if job["reason"] not in ("setup", "cancelled"):  # a lost node may also show as another rank's failed command
         parts += locate.losses(env, cluster.place)
-    if job["last_lines"]:
-        parts.append(f"Its last lines:\n{job['last_lines'].rstrip()}")
-    parts.append(f"The whole log is in {ended.log_file}")
-    raise JobFailedError("\n".join(parts))
+    last_lines = [f"Its last lines:\n{job['last_lines'].rstrip()}"] if job["last_lines"] else []
+    whole = f"The whole log is in {ended.log_file}"
+    raise JobFailedError("\n".join([*parts, *last_lines, whole]), "\n".join([*parts, whole]))

@@ -30,6 +30,7 @@ class Farewell:
     name: str
     remark: str
     arguments: Sequence[str]  # those with which another verb finds the same thing
+    is_command: bool = False  # the reader types `skylaunch`, and no playbook
 
     @classmethod
     def of(cls, request: Request, remark: str, inventories: Sequence[str]) -> Farewell:
@@ -43,10 +44,21 @@ class Farewell:
         arguments = [*_extra_variables(named), *(word for source in inventories for word in ("-i", source))]
         return cls(str(request.home), request.cluster.key, request.cluster.name, remark, arguments)
 
+    @classmethod
+    def for_command(cls, request: Request, remark: str) -> Farewell:
+        named = {"--owner": request.get("owner")}
+        if remark == MANAGED:
+            named["--controller-infra"] = request.get("controller")
+        name = request.cluster.name
+        arguments = [word for flag, value in named.items() if value for word in (flag, value)]
+        arguments += [] if remark == MANAGED else ["--", name] if name.startswith("-") else [name]
+        return cls(str(request.home), request.cluster.key, name, remark, arguments, is_command=True)
+
     def in_words(self) -> str | None:
         """None if nothing goes on: a cluster's place is remembered before the first call that could create it."""
         if self.remark == MANAGED:
-            return f"{MANAGED} To end a job:\n  {self._command('jobs_cancel')} -e sky_job=ID"
+            job = "ID" if self.is_command else "-e sky_job=ID"
+            return f"{MANAGED} To end a job:\n  {self._command('jobs_cancel')} {job}"
         if (place := ClusterCache(Path(self.home), self.key).place) is None:
             return None
         doing = "running and billing" if registry.about(place.provider).capabilities.rented else "running"
@@ -54,6 +66,8 @@ class Farewell:
         return f"{' '.join(filter(None, sentences))}\n  {self._command('down')}"
 
     def _command(self, verb: str) -> str:
+        if self.is_command:
+            return shlex.join(["skylaunch", *verb.split("_"), *self.arguments])
         return shlex.join(["ansible-playbook", f"skylaunch.cluster.{verb}", *self.arguments])
 
 

@@ -2,60 +2,173 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
+import signal
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import replace
+from types import FrameType
+from typing import Any, NoReturn
 
+import click
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.environment import Reporter
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.columns import render
 
-from ..call import Call
+from ..call import Call, Operation
+from . import exit_status
 from .screen import STDERR, STDOUT, Screen
+from .wording import for_the_command
 
 
 class Run(Call):
-    def __init__(
-        self,
-        variables: Mapping[str, Any],
-        dryrun: bool,
-        inventories: Sequence[str],
-        yes: bool,
-        as_json: bool,
-        shows_log: bool,
-    ) -> None:
+    def __init__(self, dryrun: bool, inventories: Sequence[str], yes: bool, as_json: bool, shows_log: bool) -> None:
         self.yes, self.as_json = yes, as_json
-        self.screen = Screen(STDERR if as_json or (shows_log and not dryrun) else STDOUT, STDERR if as_json else STDOUT)
-        super().__init__(variables, Reporter(self.screen.say, self.screen.warn), dryrun, inventories)
-
-    def say(self, text: str) -> None:
-        self.reporter.say(text)
+        screen = Screen(STDERR if as_json or (shows_log and not dryrun) else STDOUT, STDERR if as_json else STDOUT)
+        self.screen = screen
+        self._foretold: list[str] = []
+        reporter = Reporter(
+            say=self._say,
+            warn=lambda text: screen.warn(for_the_command(text)),
+            stage=screen.engine_stage,
+            output=self._output,
+            transfer=screen.transfer,
+        )
+        super().__init__({}, reporter, dryrun, inventories)
 
     def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         self.say(render(header, rows))
 
+    def stage(self, title: str, keeps_line: bool = True) -> contextlib.AbstractContextManager[None]:
+        return self.screen.stage(title, keeps_line)
+
     def confirm(self, question: str, by_default: bool = False) -> None:
-        """Returns only if the answer is yes. Say first what is at stake."""
         if self.yes or self.dryrun:
             return
         question = self.masker.mask(question)
         if not os.isatty(0):
             raise InputError(f"There is no terminal to ask at, so nothing was changed. Add -y to agree: {question}")
-        self.screen.write(STDERR, f"{question} [{'Y/n' if by_default else 'y/N'}] ")
-        answer = sys.stdin.readline()
+        with self.screen.standing_still():
+            self.screen.write(STDERR, f"{question} [{'Y/n' if by_default else 'y/N'}] ")
+            answer = sys.stdin.readline()
+            self.screen.write(STDERR, "" if answer else "\n")
         if not (answer.strip().lower() in ("y", "yes") or (by_default and answer == "\n")):
-            raise SkyError("Nothing was changed.")
+            raise _DeclinedError("Nothing was changed.")
+
+    def do_if_agreed(
+        self, operation: Operation, request: Request, question: str, title: str | None = None, by_default: bool = False
+    ) -> None:
+        if not (self.yes or self.dryrun):
+            env, said, since = self.env(request), list[str](), len(self.reported)
+
+            def say(text: str) -> None:
+                env.say(text)
+                said.append(self.masker.mask(text))
+
+            with self.stage("Planning", keeps_line=False):
+                if not operation(replace(env, check_mode=True, reporter=replace(env.reporter, say=say)), request):
+                    return
+            self.confirm(question, by_default)
+            self._foretold = said
+            del self.reported[since:]
+        super().do_if_agreed(operation, request, question, title, by_default)
+
+    def output_line(self, text: str) -> None:
+        """An answer for a script, which stands alone on standard output."""
+        self.screen.output(f"{text}\n".encode(errors="replace"))
 
     def to_its_end(self, work: Callable[[], int | None]) -> int:
         """The exit status."""
-        failure = {}
+        numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
+        earlier = {number: signal.signal(number, self._interrupted) for number in numbers}
         try:
-            status = work() or 0
-        except (SkyError, OSError) as error:
-            status, failure = 1, {"error": self.masker.mask(str(error))}
-            self.screen.fail(failure["error"])
-        if self.as_json:
-            self.screen.write(STDOUT, json.dumps(self.result | failure, indent=2) + "\n")
+            try:
+                status = work() or 0
+                self.screen.close(succeeded=True)
+                self._publish(self.close())
+            except click.UsageError:
+                raise
+            except Exception as error:
+                status = self._report(error)
+        finally:
+            for number, handler in earlier.items():
+                signal.signal(number, handler)
         return status
+
+    def _say(self, text: str) -> None:
+        if text in self._foretold:  # the plan, which stands above the question
+            self._foretold.remove(text)
+        else:
+            self.screen.say(for_the_command(text))
+
+    def _output(self, data: bytes) -> None:
+        """The cluster has masked its job's secrets. A password in a URL is masked only here."""
+        if b"://" in data:
+            data = self.masker.mask(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        self.screen.output(data)
+
+    def _report(self, error: Exception) -> int:
+        from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.following import JobFailedError
+
+        if isinstance(error, BrokenPipeError) and not _is_read(STDOUT):  # as after `| head`
+            return 128 + signal.SIGPIPE
+        message, status = str(error), exit_status.of_error(str(error))
+        if isinstance(error, JobFailedError):
+            is_all_shown = self.screen.has_shown_output and "log_limit" not in self.variables
+            message, status = error.brief if is_all_shown else message, exit_status.of_failed_jobs(self.result)
+        elif not isinstance(error, SkyError | OSError):
+            message = f"Skylaunch has a bug: {type(error).__name__}: {error}. {self._traceback(error)}"
+        message = for_the_command(self.masker.mask(message))
+        self.screen.close(succeeded=False)
+        if isinstance(error, _DeclinedError):
+            self.screen.line(STDERR, message)
+        else:
+            self.screen.fail(message)
+        self._publish(self._closed_with(message))
+        return status
+
+    def _traceback(self, error: Exception) -> str:
+        if not os.environ.get("SKYLAUNCH_DEBUG"):
+            return "Run it with SKYLAUNCH_DEBUG=1, and report it."
+        import traceback
+
+        return "\n" + "".join(traceback.format_exception(error))
+
+    def _closed_with(self, error: str) -> dict[str, Any]:
+        try:
+            return self.close(error)
+        except (SkyError, OSError):  # the result's file, which may be what the error is about
+            return self.result | {"error": error}
+
+    def _publish(self, result: Mapping[str, Any]) -> None:
+        if self.as_json:
+            self.screen.line(STDOUT, json.dumps(result, indent=2))
+
+    def _interrupted(self, number: int, frame: FrameType | None) -> NoReturn:
+        """Nothing is unwound, as threads that are at work would be waited for. Every step survives a killed client."""
+        signal.signal(number, signal.SIG_DFL)
+        try:
+            self.screen.write(STDERR, "\r\x1b[K" if self.screen.is_live and not self.screen.has_shown_output else "")
+            self.screen.close(succeeded=False)
+            going_on = filter(None, (farewell.in_words() for farewell in self.farewells.values()))
+            words = for_the_command("\n".join(going_on))
+            self.screen.line(STDERR, f"Interrupted. {words}".strip())
+            self._publish(self._closed_with(f"Interrupted. {words}".strip()))
+        finally:
+            signal.raise_signal(number)  # so that a script's loop ends too
+            os._exit(128 + number)
+
+
+class _DeclinedError(SkyError):
+    pass
+
+
+def _is_read(descriptor: int) -> bool:
+    import select
+
+    watcher = select.poll()
+    watcher.register(descriptor, 0)
+    return not watcher.poll(0)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from .flags import COMMON, FLAGS, Flag
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class Rare(click.Option):
@@ -41,16 +43,27 @@ def verb(
             as_json: bool, inventories: tuple[str, ...], yes: bool = False, dryrun: bool = False, **own: Any
         ) -> int:
             from .run import Run
+            from .values import as_variables
 
-            variables = _variables({flag: own.pop(name) for name, flag in by_name.items()})
-            run = Run(variables, dryrun, inventories, yes, as_json, shows_log)
-            return run.to_its_end(lambda: function(run, **own))
+            given = _variables({flag: own.pop(name) for name, flag in by_name.items()})
+            run = Run(dryrun, inventories, yes, as_json, shows_log)
+
+            def work() -> int | None:
+                run.variables = as_variables(given)
+                return function(run, **own)
+
+            return run.to_its_end(work)
 
         declared = reversed(getattr(function, "__click_params__", []))
         params = [*declared, *(_option(*pair) for pair in by_name.items()), *_own_options(asks, dryrun)]
         return Verb(function.__name__, callback=callback, params=params, help=function.__doc__)
 
     return decorate
+
+
+def has_no_effect(*names: str) -> Callable[[F], F]:
+    """A switch of SkyPilot's that asks for what happens here anyway. It is accepted, and not listed."""
+    return click.option(*names, is_flag=True, hidden=True, expose_value=False)
 
 
 def _option(name: str, flag: Flag) -> click.Option:
