@@ -36,8 +36,8 @@ if TYPE_CHECKING:
     from .results import Cluster, Job, Result
 
 __all__ = [
-    "Cluster", "InputError", "Job", "JobFailedError", "Result", "SkyError", "autostop", "cancel", "check", "down", "download", "exec", "jobs",
-    "launch", "logs", "queue", "reap", "show_gpus", "start", "status", "stop",
+    "Cluster", "InputError", "Job", "JobFailedError", "Result", "SkyError", "autostop", "cancel", "check", "down",
+    "download", "exec", "jobs", "launch", "logs", "queue", "reap", "show_gpus", "start", "status", "stop",
 ]  # fmt: skip
 
 if not TYPE_CHECKING:

@@ -17,6 +17,8 @@ class Rare(click.Option):
 
 
 class Verb(click.Command):
+    variables: tuple[str, ...] = ()  # those that its flags set
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, is_rare in (("Flags", False), ("Less common flags", True)):
             options = [each for each in self.get_params(ctx) if isinstance(each, Rare) == is_rare]
@@ -56,7 +58,9 @@ def verb(
 
         declared = reversed(getattr(function, "__click_params__", []))
         params = [*declared, *(_option(*pair) for pair in by_name.items()), *_own_options(asks, dryrun)]
-        return Verb(function.__name__, callback=callback, params=params, help=function.__doc__)
+        command = Verb(function.__name__, callback=callback, params=params, help=function.__doc__)
+        command.variables = tuple(flag.variable for flag in flags)
+        return command
 
     return decorate
 
