@@ -60,6 +60,14 @@ def named_inventories() -> list[str]:
     return list(context.CLIARGS.get("inventory") or ())
 
 
+def inventory_variables(program: Any) -> dict[str, Any]:
+    """`groups` and `hostvars` outside a play. `program` is one of Ansible's, with its command line read."""
+    from ansible.vars.hostvars import HostVars
+
+    loader, inventory, manager = program._play_prereqs()
+    return {"groups": inventory.get_groups_dict(), "hostvars": HostVars(inventory, manager, loader)}
+
+
 def named_limit() -> str | None:
     return context.CLIARGS.get("subset") or None
 

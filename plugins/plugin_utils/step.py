@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from ansible.errors import AnsibleError
 
 from ..module_utils.cluster.identity import short_hash
-from ..module_utils.engine import codec, example, spelling, targets, variables
+from ..module_utils.engine import codec, example, inventories, spelling, targets, variables
 from ..module_utils.engine.environment import Environment, Reporter
 from ..module_utils.engine.interruption import MANAGED, Farewell
 from ..module_utils.engine.model import Cluster, Nodes, Plan, Progress
@@ -64,6 +64,8 @@ class StepAction(SkyAction):
             env = Environment.of(request, reporter, self.check_mode, inventory)
             with self._telling_an_interrupt(env, request):
                 answer = self.step(env, request, options)
+            if not request.awx and (sources := [each for each in internals.named_inventories() if Path(each).exists()]):
+                inventories.remember(env, inventories.here(sources), self.reported)
         except Exception as error:
             self.store.entry.failed = True
             self.store.entry.result.setdefault("error", self.masker.mask(str(error)))
@@ -197,16 +199,16 @@ class StepAction(SkyAction):
         if self.if_interrupted is None or env.check_mode:
             yield
             return
-        inventories = [source for source in internals.named_inventories() if Path(source).exists()]
+        sources = [source for source in internals.named_inventories() if Path(source).exists()]
         subject = "managed" if self.if_interrupted == MANAGED else env.key
-        interrupt.leave(subject, Farewell.of(request, self.if_interrupted, inventories))
+        interrupt.leave(subject, Farewell.of(request, self.if_interrupted, sources))
         try:
             yield
         finally:
             if subject == env.key:  # the play may go on, and be interrupted later
                 cluster = self.progress.after(self.reported).cluster
                 is_over = cluster is None or cluster.status in ("STOPPED", "ABSENT")
-                interrupt.leave(subject, None if is_over else Farewell.of(request, "", inventories))
+                interrupt.leave(subject, None if is_over else Farewell.of(request, "", sources))
 
     def _shown(self) -> dict[str, Any]:
         result = self.store.entry.result if hasattr(self, "store") else {}

@@ -16,7 +16,7 @@ from ..task.values import did_you_mean
 from ..waiting import Say, say_nothing
 from .cache import ClusterCache
 from .keys import Key, controller_key
-from .request import Request
+from .request import Request, merged
 from .task_environment import displaced_settings
 
 Inventory = Callable[[str], Mapping[str, Mapping[str, Any]]]
@@ -38,6 +38,9 @@ class Reporter:
     warn: Say = say_nothing
     differs: Say = say_nothing  # one line of what changed, or would
     note: Callable[[object], None] = _ignore  # each value as soon as it is known, so that a failure loses none
+    stage: Callable[[str | None], None] = _ignore  # what takes its time from now on; None once that is over
+    output: Callable[[bytes], None] | None = None  # a job's log as it is. Without this, its lines are said
+    transfer: Callable[[str, int, int], None] | None = None  # a node, and the bytes done and in all
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Environment:
     reporter: Reporter = Reporter()
     check_mode: bool = False
     inventory: Inventory = _no_hosts
+    standing: Mapping[str, Any] = field(default_factory=dict, repr=False)  # `config.yaml`, which all else outranks
 
     @classmethod
     def of(
@@ -67,7 +71,7 @@ class Environment:
             request.home,
             request.environ,
             request.cluster.key,
-            request.config,
+            request.stated_config,
             tuple(map(_provider_name, request.get("providers", ()))),
             tuple(request.named_providers),
             "infra" in request.values,
@@ -76,6 +80,7 @@ class Environment:
             reporter or Reporter(),
             check_mode,
             inventory,
+            request.standing_config,
         )
 
     def about_cluster(self, key: str) -> Environment:
@@ -105,9 +110,10 @@ class Environment:
     def context(self, name: str) -> Context:
         remembered = self.cache.place
         settings = self.cache.settings if remembered and remembered.provider == name else {}
+        settings = {**self.standing.get(name, {}), **settings}
         displaced = displaced_settings(self.environ, registry.about(name)) if settings else ()
         settings = {key: value for key, value in settings.items() if key not in displaced}
-        settings = {**settings, **self.config.get(name, {})}
+        settings = merged(settings, self.config.get(name, {}))
         return Context(self.home, settings, self.environ, self.reporter.say, self.inventory)
 
     def provider(self, name: str) -> Provider:

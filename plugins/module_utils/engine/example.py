@@ -5,13 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 
 from .request import Request
+from .variables import RESOURCE_KEYS
 
 EXAMPLE = Path(__file__).resolve().parents[3] / "playbooks" / "files" / "example" / "task.yaml"
 _DESCRIBE_A_TASK = ("task", "run", "gpus", "cpus", "memory", "num_nodes", "use_spot", "workdir", "git_url")
 
 
 def is_needed(request: Request) -> bool:
-    return not request.resources and not any(name in request.values for name in _DESCRIBE_A_TASK)
+    return not request.resources and not any(name in request.values for name in (*_DESCRIBE_A_TASK, *RESOURCE_KEYS))
 
 
 def request_for(request: Request) -> Request:

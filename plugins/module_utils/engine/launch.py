@@ -11,9 +11,16 @@ from .request import Request
 
 
 def bring_up(env: Environment, request: Request, plan: Plan, head_packages: Sequence[str] = ()) -> Nodes:
+    env.reporter.stage("Getting the machines")
     plan = network.ensure_network(env, request, plan)
     cluster = provision.ensure_machines(env, request, plan)
+    env.reporter.stage("Installing system packages")
     nodes = system_packages.ensure_packages(env, request, cluster)
+    env.reporter.stage("Installing the runtime")
     nodes = preparation.ensure_runtime(env, request, nodes, head_packages)
+    env.reporter.stage("Sending files")
     nodes = files.send(env, request, nodes)
-    return preparation.start_daemons(env, nodes)
+    env.reporter.stage("Starting Ray and the job daemon")
+    nodes = preparation.start_daemons(env, nodes)
+    env.reporter.stage(None)
+    return nodes

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ..cluster.identity import short_hash
@@ -123,6 +123,8 @@ class Node:
         instance = f"{self._alias} {self.machine.started_at}" if self._pinning else ""
         options = [word for name, value in self._pinning.items() for word in ("-o", f"{name}={value}")]
         channel = open_channel(self.access, self._label, self.env.home, options, instance)
+        if self.env.reporter.transfer:
+            channel.on_progress = partial(self.env.reporter.transfer, self.name)
         if isinstance(channel, SshChannel):
             self.env.cache.sockets.mkdir(mode=0o700, parents=True, exist_ok=True)
             with contextlib.suppress(FileExistsError):

@@ -22,7 +22,7 @@ from ..task.infra import Infra, parse_infra
 from ..task.model import Resources, Task, TaskFile
 from ..task.overrides import Overrides, apply
 from ..url_masking import passwords_in
-from . import variables
+from . import standing_config, variables
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,7 +138,7 @@ class Request:
             return list(self.settled_tasks)
         overrides = Overrides(**{name: self.get(name) for name in variables.OVERRIDES})
         tasks = [apply(self._with_resources(task), overrides, self.environ) for task in self.task_file.tasks]
-        return [replace(task, config=merged(task.config, self._given_config)) for task in tasks]
+        return [replace(task, config=self._over_standing(merged(task.config, self._given_config))) for task in tasks]
 
     @property
     def task(self) -> Task:
@@ -161,7 +161,21 @@ class Request:
 
     @property
     def config(self) -> Mapping[str, Any]:
-        return self.tasks[0].config if "task" in self.values else self._given_config
+        return self.tasks[0].config if "task" in self.values else self._over_standing(self._given_config)
+
+    @cached_property
+    def standing_config(self) -> Mapping[str, Any]:
+        return standing_config.read(self.home)
+
+    @property
+    def stated_config(self) -> Mapping[str, Any]:
+        """Without `config.yaml`, a change to which must not hide a cluster that was launched before it."""
+        if not self.standing_config or self.settled_tasks is not None:
+            return self.config
+        return merged(self.task_file.tasks[0].config, self._given_config)
+
+    def _over_standing(self, config: Mapping[str, Any]) -> Mapping[str, Any]:
+        return merged(self.standing_config, config)
 
     @property
     def named_providers(self) -> list[str]:
@@ -190,11 +204,12 @@ class Request:
         return list(filter(None, found))
 
     def _with_resources(self, task: Task) -> Task:
-        if not self.resources:
+        keys = {name: self.get(name) for name in variables.RESOURCE_KEYS if name in self.values} | {**self.resources}
+        if not keys:
             return task
         # So that `infra` beside `region` is refused, as it is in a file.
         infra = {"infra": self.get("infra")} if "infra" in self.values else {}
-        return overlay.with_resources(task, {**infra, **self.resources})
+        return overlay.with_resources(task, {**infra, **keys})
 
     @cached_property
     def _given_config(self) -> Mapping[str, Any]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..errors import InputError
 from ..task import values
+from ..task.resources import DISK_TIERS
 
 PREFIX = "sky_"
 # Ours, but results and not inputs. An AWX workflow hands `sky_result` to its next job as an extra variable.
@@ -87,6 +88,18 @@ def _job_ids(value: Any, where: str) -> list[int]:
     return [values.whole_number(item, where, 0, 2**62) for item in _list(value, where)]
 
 
+def _ports(value: Any, where: str) -> list[str]:
+    return list(values.merge_ports(values.port_ranges(",".join(_list(value, where)), where)))
+
+
+# These replace the key of their name in the task's `resources`.
+RESOURCE_KEYS: dict[str, Callable[[Any, str], Any]] = {
+    **dict.fromkeys(("instance_type", "image_id"), _text),
+    "disk_size": values.gibibytes,
+    "disk_tier": partial(values.choice, choices=DISK_TIERS),
+    "network_tier": partial(values.choice, choices=("standard", "best")),
+    "ports": _ports,
+}
 # These replace parts of the task, and the task reader checks them.
 OVERRIDES = (
     *("run", "infra", "gpus", "cpus", "memory", "num_nodes", "use_spot", "max_hourly_cost"),
@@ -94,6 +107,7 @@ OVERRIDES = (
 )
 READERS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys((*OVERRIDES, "task", "config"), _as_given),
+    **RESOURCE_KEYS,
     **dict.fromkeys(("cluster", "owner", "pool"), _name),
     **dict.fromkeys(("detach", "down", "follow", "all", "forward_credentials", "deep", "check_gpus"), values.boolean),
     **dict.fromkeys(("catalog_dir", "result_file", "ssh_key", "dest"), _path),

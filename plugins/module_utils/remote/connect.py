@@ -7,7 +7,7 @@ import os
 import stat
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from ..cluster.identity import short_hash
@@ -61,6 +61,7 @@ class Channel(Shell):
         self.env = env  # for the process on the controller
         self.tries = 7
         self.become_password: str | None = None
+        self.on_progress: Callable[[int, int], None] | None = None  # of a transfer: the bytes done, and in all
 
     @property
     def is_local(self) -> bool:

@@ -13,6 +13,7 @@ from ..node.trees import entry_of
 from ..waiting import retry
 from .agent import Agent
 from .connect import is_passing
+from .progress import Meter
 
 
 class Inbox:
@@ -63,6 +64,7 @@ def _receive(agent: Agent, files: dict[Path, Sequence[Any]]) -> None:
     """A file leaves `files` once it is whole, so a second try goes on from there."""
     todo = list(files.items())
     partial: dict[int, tuple[Path, IO[bytes]]] = {}
+    meter = Meter(agent.channel.on_progress, (entry[3] for entry in files.values()))
 
     def on_data(number: int, piece: bytes) -> None:
         path, (_name, _source, mode, _size, modified) = todo[number]
@@ -73,6 +75,7 @@ def _receive(agent: Agent, files: dict[Path, Sequence[Any]]) -> None:
             partial[number] = beside, os.fdopen(descriptor, "wb")
         beside, file = partial[number]
         file.write(piece)
+        meter.advance(len(piece))
         if not piece:
             file.close()
             os.utime(beside, ns=(modified, modified))
@@ -82,6 +85,7 @@ def _receive(agent: Agent, files: dict[Path, Sequence[Any]]) -> None:
     try:
         agent.call_once("results.send", {"files": [entry[1] for _path, entry in todo]}, on_data)
     finally:
+        meter.finish()
         for beside, file in partial.values():
             with contextlib.suppress(OSError):
                 file.close()

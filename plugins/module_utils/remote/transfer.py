@@ -7,13 +7,13 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 
 from ..errors import SkyError
 from ..waiting import retry
 from .connect import CONNECTION_FAILED, Channel, is_passing
+from .progress import Meter, run_rsync, size_of
 
 _BEGIN, _ENDED = "skylaunch-rsync-begins", "skylaunch-rsync-ended-with"
 # rsync's remote shell. It drops the host's name and whatever a login prints. The pipeline has the status of its last
@@ -39,8 +39,11 @@ def require_rsync() -> None:
 def send_entries(channel: Channel, source: str, paths: Sequence[str], folder: str) -> None:
     """A folder in `paths` is made, and not filled. Links stay links, and nothing is written through one."""
     if channel.is_local:
+        meter = Meter(channel.on_progress, (size_of(os.path.join(source, path)) for path in paths))
         for path in paths:
             _copy_here(os.path.join(source, path), os.path.join(folder, path))
+            meter.advance(size_of(os.path.join(source, path)) if channel.on_progress else 0)
+        meter.finish()
     else:
         _rsync(channel, source, paths, folder, "--links")
 
@@ -100,7 +103,7 @@ def _rsync(channel: Channel, source: str, paths: Sequence[str], folder: str, *op
     env = {**(channel.env or os.environ), "SKYLAUNCH_PREFIX": shlex.join(channel.shell_prefix)}
 
     def attempt() -> None:
-        done = subprocess.run(command, input=names, capture_output=True, cwd=source, env=env, check=False)
+        done = run_rsync(command, names, source, env, channel.on_progress)
         ending, errors = _ENDING.search(done.stderr), _ENDING.sub(b"", done.stderr)
         status = int(ending[1]) if ending else None
         if done.returncode in _DELIVERED and status in _DELIVERED:

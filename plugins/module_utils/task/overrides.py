@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from ..errors import InputError
-from . import documents, values
+from . import assignments, documents, values
 from .accelerators import read_accelerators, with_accelerator
 from .environment import NAME, read_dotenv, read_envs, read_secrets
 from .expansion import check_expandable, expand
@@ -160,7 +160,8 @@ def _with_environment(task: Task, given: Mapping[str, Any], environ: Mapping[str
         path = _text(given, "env_file")
         sources.append(read_dotenv(path, f"sky_env_file {path}"))
     if "envs" in given:
-        sources.append(read_envs(documents.from_variable(given["envs"], "sky_envs")))
+        named = assignments.as_mapping(given["envs"], environ, "sky_envs")
+        sources.append(read_envs(documents.from_variable(named, "sky_envs")))
     for source in sources:
         for name, value in source.items():
             target = secrets if name in secrets else envs

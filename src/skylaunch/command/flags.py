@@ -29,6 +29,13 @@ FLAGS = {
     "memory": Flag("--memory", "GIB", "The memory of each node: 32, or 32+ for at least."),
     "num_nodes": Flag("--num-nodes", "COUNT", "How many nodes."),
     "use_spot": Flag("--use-spot/--no-use-spot", "", "Rent spot machines, or don't."),
+    "instance_type": Flag("-t --instance-type", "TYPE", "The provider's type of machine."),
+    "image_id": Flag("--image-id", "IMAGE", "A machine image, or docker:IMAGE for a container."),
+    "disk_size": Flag("--disk-size", "GIB", "The size of each node's disk."),
+    "disk_tier": _rare("--disk-tier", "TIER", "The disk's speed: low, medium, high, ultra or best."),
+    "network_tier": _rare("--network-tier", "standard|best", "The network between the nodes."),
+    "ports": Flag("--ports", "PORTS", "A port to open, or a range such as 8080-8081.", many=True),
+    "cloud": _rare("--cloud", "PROVIDER", "The same as --infra.", variable="infra"),
     "envs": Flag("--env", "NAME[=VALUE]", "A variable for the job. A bare name takes your shell's value.", many=True),
     "secrets": Flag("--secret", "NAME[=VALUE]", "Like --env, and hidden in all output.", many=True),
     "env_file": Flag("--env-file", "FILE", "A dotenv file of variables."),
@@ -95,7 +102,10 @@ FLAGS = {
 
 # Sets of rows that verbs share. Every verb takes the first.
 COMMON = ("owner", "providers", "config", "ssh_key", "result_file")
-RESOURCES = ("infra", "gpus", "cpus", "memory", "num_nodes", "use_spot", "max_hourly_cost")
+RESOURCES = (
+    *("infra", "cloud", "gpus", "cpus", "memory", "num_nodes", "use_spot", "max_hourly_cost"),
+    *("instance_type", "image_id", "disk_size", "disk_tier", "network_tier", "ports"),
+)
 INPUTS = ("envs", "secrets", "env_file", "workdir", "git_url", "git_ref")
 PRICES = ("catalog_dir", "catalog_mirror")
 PLAN = ("minimize", "retry_until_up", "retry_for", *PRICES)

@@ -151,6 +151,7 @@ def test_the_execution_environment_holds_the_collection_and_what_it_needs(image,
     project = tomllib.loads((REPOSITORY / "pyproject.toml").read_text())["project"]
     extras = [line for name in ("aws", "gcp", "kubernetes") for line in project["optional-dependencies"][name]]
     needed = {each.name for each in requirements(project["dependencies"] + extras)} - {"ansible-core", "pyyaml"}
+    needed.remove("click")  # for the command, which the collection does not hold
     found = requirements((tmp_path / "pip").read_text().splitlines())
     assert {each.name for each in found} == needed, "meta/requirements.txt must follow pyproject.toml"
     assert {bound.operator for each in found for bound in each.specifier} == {">="}

@@ -58,7 +58,7 @@ def test_forms_of_sky_gpus(gpus, names, ordered):
     "variables",
     [
         {"infra": "gpc"}, {"gpus": "L4:0"}, {"cpus": "many"}, {"memory": -1}, {"num_nodes": "1.5"}, {"run": ["a"]},
-        {"use_spot": "maybe"}, {"max_hourly_cost": "nan"}, {"envs": "A=1"}, {"secrets": "{A: "}, {"git_ref": "main"},
+        {"use_spot": "maybe"}, {"max_hourly_cost": "nan"}, {"envs": "1=A"}, {"secrets": "{A: "}, {"git_ref": "main"},
         {"env_file": "/no/such/file"}, {"workdir": ".", "git_url": "https://example.org/r"},
     ],
 )  # fmt: skip
