@@ -118,8 +118,16 @@ tasks:
     pool_workers:
       description: The size of the pool that the file describes, or null.
       type: int
+    pool:
+      description: How that pool scales, with C(minimum), C(maximum), C(queue_threshold) and the delays; or null.
+      type: dict
+    service:
+      description:
+        - The service that the file describes, with every default filled in, or null.
+        - The keys are C(probe), C(scaling), C(port), C(policy), C(tls) and C(stream_timeout_seconds).
+      type: dict
 unsupported:
-  description: The dotted paths of the keys that SkyPilot knows and this collection does not act on, sorted.
+  description: The dotted paths of the keys that SkyPilot knows and a launch does not act on, sorted.
   returned: success
   type: list
   elements: str

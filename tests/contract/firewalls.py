@@ -43,7 +43,9 @@ def _ibm(cloud, key):
 
 def _nebius(cloud, key):
     for rule in (rule["spec"].get("ingress", {}) for rule in cloud.parts_of("SecurityRule")):
-        yield from ((port, port, rule["source_cidrs"][0], True) for port in rule.get("destination_ports", ()))
+        yield from (
+            (one, one, cidr, True) for one in rule.get("destination_ports", ()) for cidr in rule["source_cidrs"]
+        )
 
 
 def _lambda(cloud, key):

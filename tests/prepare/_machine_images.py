@@ -14,6 +14,8 @@ PACKAGES = [
     "fuse3", "git",
 ]  # fmt: skip
 ON_MIRRORS_ONLY = ["rclone", "hello", "tree", "dnf", "createrepo-c", "rpm"]  # for buckets, and tests of installs
+MORE_ON_MIRRORS = ["haproxy"]  # no image is built on these, so adding one rebuilds none
+INSTALL = ["apt-get", "install", "--yes", "--no-install-recommends"]
 ENVIRONMENT = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "DEBIAN_FRONTEND": "noninteractive", "LANG": "C.UTF-8"}
 FAST_DPKG = "force-unsafe-io\npath-exclude=/usr/share/doc/*\npath-exclude=/usr/share/locale/*\n"
 
@@ -66,18 +68,27 @@ def describe(package):
     )
 
 
-def build_packages(folder):
+def fill_pool(folder, packages):
     root, lowers = folder / "root", [store.current("bare") / "root"]
-    install = ["apt-get", "install", "--yes", "--no-install-recommends"]
     on_layer(lowers, root, "apt-get", "update", "-o", "Acquire::Languages=none")
-    on_layer(lowers, root, *install, "--download-only", *PACKAGES, *ON_MIRRORS_ONLY)
+    on_layer(lowers, root, *INSTALL, "--download-only", *packages)
     (folder / "pool").mkdir()
     index = {}
     for package in sorted(root.glob("var/cache/apt/archives/*.deb")):
         copy = shutil.copy(package, folder / "pool" / package.name.replace("%", "."))
         index[package.name.partition("_")[0]] = describe(copy)
     (folder / "index.json").write_text(json.dumps(index))
-    on_layer(lowers, root, *install, *PACKAGES)
+
+
+def build_more_packages(folder):
+    fill_pool(folder, MORE_ON_MIRRORS)
+    shutil.rmtree(folder / "root")
+
+
+def build_packages(folder):
+    fill_pool(folder, [*PACKAGES, *ON_MIRRORS_ONLY])
+    root = folder / "root"
+    on_layer([store.current("bare") / "root"], root, *INSTALL, *PACKAGES)
     for downloads in ("var/cache/apt", "var/lib/apt/lists"):
         shutil.rmtree(root / downloads)
 
@@ -85,3 +96,4 @@ def build_packages(folder):
 def prepare():
     store.build("bare", [store.SUITE, FAST_DPKG], build_bare)
     store.build("packages", [store.current("bare").name, PACKAGES, ON_MIRRORS_ONLY], build_packages)
+    store.build("more-packages", [store.current("bare").name, MORE_ON_MIRRORS], build_more_packages)

@@ -125,11 +125,12 @@ class Mirror(_Site):
         if self.fault == "hang":
             self._mended.wait()
             raise ConnectionAbortedError
-        folder, name = store.current("packages"), path.rpartition("/")[2]
-        if path == f"/debian/pool/{name}" and (folder / "pool" / name).is_file():
-            content = (folder / "pool" / name).read_bytes()
-            return content[::-1] if self.fault == "corrupt packages" else content
-        index = json.loads((folder / "index.json").read_text())
+        name, index = path.rpartition("/")[2], {}
+        for folder in map(store.current, filter(store.has, ("packages", "more-packages"))):
+            if path == f"/debian/pool/{name}" and (folder / "pool" / name).is_file():
+                content = (folder / "pool" / name).read_bytes()
+                return content[::-1] if self.fault == "corrupt packages" else content
+            index = json.loads((folder / "index.json").read_text()) | index
         listing = "\n".join(entry for package, entry in index.items() if package not in self.without).encode()
         listing_path = f"main/binary-{_architecture()}/Packages"
         release = (

@@ -63,6 +63,7 @@ class Spec:
     lifetime: Lifetime = Lifetime()
     public_key: str = ""
     manages_clusters: bool = False  # a jobs controller: its identity may launch on this provider
+    port_sources: tuple[str, ...] = ()  # IPv4 ranges that alone may reach the ports; any other port but SSH is closed
 
     @property
     def key(self) -> str:

@@ -60,6 +60,7 @@ class Capabilities:
     spot: bool = False
     multi_node: bool = True
     ports: bool = False
+    narrows_ports: bool = False  # `open_ports` honours `Spec.port_sources`
     images: bool = False  # a cloud image of the user's choice
     docker: bool = True  # `docker:` images, one way or the other
     node_is_container: bool = False  # a `docker:` image becomes the node itself

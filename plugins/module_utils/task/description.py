@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from .expansion import expand
@@ -12,7 +12,7 @@ from .model import GitWorkdir, Resources, Task
 
 def describe(task: Task) -> dict[str, Any]:
     """Holds the names of secrets, never their values."""
-    task = expand(task)
+    task = replace(expand(replace(task, secrets={})), secrets=task.secrets)
     alternatives = [(_machine(resources), _options(resources)) for resources in task.resources]
     if not task.ordered:
         alternatives.sort(key=lambda pair: json.dumps(pair, sort_keys=True))
@@ -36,6 +36,8 @@ def describe(task: Task) -> dict[str, Any]:
         "outputs": dict(task.outputs),
         "estimated_seconds": task.estimated_seconds,
         "pool_workers": task.pool_workers,
+        "pool": task.pool and asdict(task.pool),
+        "service": task.service and asdict(task.service),
     }
 
 

@@ -1,10 +1,11 @@
-"""Expands `$NAME` and `${NAME}` from `envs` in the workdir, the mounts and the volumes."""
+"""Expands `$NAME` and `${NAME}` from `envs` in the workdir, the mounts, the volumes and the service."""
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import asdict, fields, is_dataclass, replace
 from typing import Any
 
 from ..errors import InputError
@@ -12,6 +13,7 @@ from .environment import NAME
 from .limits import MOST_BYTES
 from .model import BucketMount, FileMount, Task
 from .mounts import checked_bucket, copy_of
+from .service_model import Service
 
 _VARIABLE = re.compile(rf"\$\{{({NAME})\}}|\$({NAME})")
 
@@ -30,7 +32,20 @@ def expand(task: Task) -> Task:
         file_mounts=tuple(mount for mount in copies if isinstance(mount, FileMount)),
         buckets=(*buckets, *(mount for mount in copies if isinstance(mount, BucketMount))),
         volumes=_fill(task.volumes, task),
+        service=task.service and _filled_service(task.service, task),
     )
+
+
+def _filled_service(service: Service, task: Task) -> Service:
+    """The readiness probe is shown nowhere, so it may use secrets."""
+    known = {**task.envs, **{name: value for name, value in task.secrets.items() if value is not None}}
+    if sum(len(known.get(name) or "") for name in _names(asdict(service))) > MOST_BYTES:
+        raise InputError(f"{task.locate('service')}: with its variables expanded, it is over 1 MiB. Shorten them.")
+    with_secrets = replace(task, envs=known)
+    # As data, so that a value with a quote in it stays one text.
+    data = service.probe.post_data and json.dumps(_fill(json.loads(service.probe.post_data), with_secrets))
+    probe = replace(_fill(service.probe, with_secrets), post_data=data)
+    return replace(service, probe=probe, tls=_fill(service.tls, task))
 
 
 def check_expandable(task: Task) -> None:

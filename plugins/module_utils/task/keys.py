@@ -11,16 +11,31 @@ from .values import did_you_mean
 
 HEADER = "header"
 _DISK = ("disk_size", "disk_tier", "storage_type", "attach_mode", "iops")
+_DELAYS = ("upscale_delay_seconds", "downscale_delay_seconds")
 
 # By section. `*` stands for a path of the user's choice.
 HONOURED = {
     "": (
         "name", "num_nodes", "setup", "run", "workdir", "envs", "secrets", "resources", "file_mounts", "volumes",
-        "config", "inputs", "outputs", "estimated_runtime", "pool",
+        "config", "inputs", "outputs", "estimated_runtime", "pool", "service",
     ),
     HEADER: ("name", "execution", "primary_tasks", "termination_delay"),
     "workdir": ("url", "ref"),
-    "pool": ("workers",),
+    "pool": ("workers", "min_workers", "max_workers", "queue_length_threshold", *_DELAYS),
+    "service": (
+        "readiness_probe", "replicas", "workers", "replica_policy", "load_balancing_policy", "load_balancer", "ports",
+        "tls",
+    ),
+    "service.readiness_probe": (
+        "path", "initial_delay_seconds", "timeout_seconds", "endpoint_probe_interval_seconds",
+        "consecutive_failure_threshold_timeout", "post_data", "headers",
+    ),
+    "service.replica_policy": (
+        "min_replicas", "max_replicas", "target_qps_per_replica", "num_overprovision", "dynamic_ondemand_fallback",
+        "base_ondemand_fallback_replicas", "spot_placer", *_DELAYS,
+    ),
+    "service.load_balancer": ("stream_timeout_seconds",),
+    "service.tls": ("keyfile", "certfile"),
     "resources": (
         "infra", "cloud", "region", "zone", "accelerators", "gpus", "cpus", "memory", "instance_type", "use_spot",
         "max_hourly_cost", "labels", "priority", "disk_size", "disk_tier", "network_tier", "ports", "image_id",
@@ -38,7 +53,6 @@ HONOURED = {
 }  # fmt: skip
 
 _INTERNAL = "It is SkyPilot's own bookkeeping."
-_FIXED_POOL = "A pool does not scale itself: it keeps `workers` machines, else `min_workers`, and at least one."
 _CACHE_DEFAULTS = "The mount uses its default cache settings."
 _NO_HOOKS = "Put the commands at the end of `run`."
 _WRITABLE = "Mounts are writable. Use `mode: COPY`, or credentials that can only read."
@@ -47,16 +61,11 @@ _NO_HOST_PATH = "Use a named volume, or `file_mounts`."
 # The launch goes on, with a warning that says what happens instead.
 HINTS = {
     "": {
-        "service": "One replica runs, with no load balancer or readiness probe.",
         "api_server_access": "There is no API server, so a job gets no credentials for one.",
         "_metadata": _INTERNAL,
         "_user_specified_yaml": _INTERNAL,
     },
     HEADER: {"inter_connection": "The tasks of a group are always told where the others are."},
-    "pool": dict.fromkeys(
-        ("min_workers", "max_workers", "queue_length_threshold", "upscale_delay_seconds", "downscale_delay_seconds"),
-        _FIXED_POOL,
-    ),
     "resources": {
         "ephemeral_storage": "Use `disk_size`.",
         "priority_class": "Use `priority`.",
@@ -92,6 +101,7 @@ REFUSED = {
         "_docker_login_config": "Put SKYPILOT_DOCKER_USERNAME, _PASSWORD and _SERVER under `secrets`.",
         "_cluster_config_overrides": "Move its keys under `config`.",
     },
+    "service": {"pool": "Write `pool` at the top level, in place of `service`."},
     "resources.autostop": {"hook": _NO_HOOKS, "hook_timeout": _NO_HOOKS},
     "file_mounts.*": {"_bucket_sub_path": "Put the folder in the URL under `source`."},
     "file_mounts.*.config.mount": {"read_only": _WRITABLE},
@@ -133,6 +143,9 @@ class Sorter:
     def note(self, unsupported: Unsupported) -> None:
         self.unsupported.setdefault(unsupported.path, unsupported)
 
+    def ignore(self, field: Field, advice: str) -> None:
+        self.note(Unsupported(field.path, True, f"{field.where} is ignored. {advice}"))
+
     def honoured(self, field: Field, section: str, also: Iterable[str] = ()) -> dict[str, Field]:
         """The honoured keys of a mapping that have a value."""
         accepted = (*HONOURED.get(section, ()), *also)
@@ -154,11 +167,20 @@ class Sorter:
 
 def _reject_unknown(key: str, field: Field, known: list[str]) -> NoReturn:
     public = [name for name in known if not name.startswith("_")]
-    advice = _RETIRED.get(key) or _misplaced(key) or did_you_mean(key, public)
+    advice = _RETIRED.get(key) or _misplaced_in_service(key, field.path) or _misplaced(key)
+    advice = advice or did_you_mean(key, public)
     if not advice and field.path == key:
         # A mistyped key makes a first document look like a task.
         advice = did_you_mean(key, HONOURED[HEADER])
     field.fail(f"unknown key.{advice or ' The keys here are: ' + ', '.join(sorted(public)) + '.'}")
+
+
+def _misplaced_in_service(key: str, path: str) -> str:
+    if path.startswith("service.") or key in ("readiness_probe", "replicas", "replica_policy"):
+        for section in HONOURED:
+            if section.startswith("service") and key in HONOURED[section]:
+                return f" Did you mean '{section}.{key}'? Check the indentation."
+    return ""
 
 
 def _misplaced(key: str) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from .service_model import Scaling, Service
+
 WaitFor = Literal["jobs_and_ssh", "jobs", "none"]
 BucketMode = Literal["MOUNT", "COPY", "MOUNT_CACHED"]
 
@@ -139,6 +141,9 @@ class Task:
     outputs: Mapping[str, float] = field(default_factory=dict)
     estimated_seconds: float | None = None
     pool_workers: int | None = None
+    # Not in `repr`, from which a pool's digest is made: to scale otherwise replaces no machine.
+    pool: Scaling | None = field(default=None, repr=False)
+    service: Service | None = field(default=None, repr=False)
     # Where it was written, for messages. Two tasks that mean the same are equal wherever they stand.
     origin: str = field(default="the task", compare=False)
     lines: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)

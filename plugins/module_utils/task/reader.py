@@ -16,6 +16,7 @@ from .limits import MOST_ALTERNATIVES, MOST_DOCUMENTS, MOST_RESOURCE_VALUES
 from .model import GitWorkdir, Task, TaskFile
 from .mounts import Mounts
 from .resources import read_resources
+from .service import read_pool, read_service
 from .settings import read_config
 from .text import read
 
@@ -141,7 +142,12 @@ def _task(document: Field, sorter: Sorter) -> Task:
         elif key == "estimated_runtime":
             found["estimated_seconds"] = field.parse(values.duration)
         elif key == "pool":
-            found["pool_workers"] = _pool_workers(field, sorter)
+            found[key], found["pool_workers"] = read_pool(field, sorter)
+        elif key == "service":
+            if "pool" in keys:
+                field.fail("a file describes a service or a pool, not both. Move one to a file of its own.")
+            sorter.ignore(field, "One replica runs. For replicas behind a load balancer, use the playbook serve_up.")
+            found[key] = read_service(field, sorter)
         elif key == "file_mounts":
             mounts.read_file_mounts(field)
         elif key == "volumes":
@@ -162,13 +168,6 @@ def _task(document: Field, sorter: Sorter) -> Task:
         origin=document.origin,
         lines=_lines(document),
     )
-
-
-def _pool_workers(field: Field, sorter: Sorter) -> int:
-    if workers := sorter.honoured(field, "pool").get("workers"):
-        return workers.parse(values.node_count, 0)
-    fewest = dict(field.items()).get("min_workers")
-    return max(1, fewest.parse(values.node_count, 0)) if fewest and not fewest.is_null else 1
 
 
 def _lines(document: Field) -> dict[str, int]:

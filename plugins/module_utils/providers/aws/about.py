@@ -45,6 +45,7 @@ ABOUT = About(
         stop=True,
         spot=True,
         ports=True,
+        narrows_ports=True,
         images=True,
         disk_size=True,
         disk_tiers=True,

@@ -192,10 +192,11 @@ def _allow(api: Api, region: str | None, group: Json, direction: str, rules: Ite
     return bool(missing)
 
 
-def open_ports(api: Api, region: str | None, key: str, ports: Sequence[str], exactly: bool, check_mode: bool) -> bool:
+def open_ports(api: Api, region: str | None, spec: Spec, exactly: bool, check_mode: bool) -> bool:
+    ports, sources = spec.resources.ports, spec.port_sources
     changes = [
-        _apply(api, region, group, firewall.for_ports(_tcp_rules(group), ports, exactly), check_mode)
-        for group in _groups(api, region, key)
+        _apply(api, region, group, firewall.for_ports(_tcp_rules(group), ports, exactly, sources), check_mode)
+        for group in _groups(api, region, spec.key)
     ]
     return any(changes)
 

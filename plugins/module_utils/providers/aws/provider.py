@@ -182,7 +182,7 @@ class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, Knows
         self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
     ) -> bool:
         region = (machines[0].place if machines else spec.place).region
-        return network.open_ports(self.api, region, spec.key, spec.resources.ports, exactly, check_mode)
+        return network.open_ports(self.api, region, spec, exactly, check_mode)
 
     def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
         return network.restrict_ssh(self.api, machines[0].place.region, spec, check_mode)

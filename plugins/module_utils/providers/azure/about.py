@@ -32,7 +32,15 @@ ABOUT = About(
     name="azure",
     title="Azure",
     capabilities=Capabilities(
-        stop=True, spot=True, ports=True, images=True, disk_size=True, disk_tiers=True, self_stop=True, authorize=True
+        stop=True,
+        spot=True,
+        ports=True,
+        narrows_ports=True,
+        images=True,
+        disk_size=True,
+        disk_tiers=True,
+        self_stop=True,
+        authorize=True,
     ),
     has_credentials=_has_credentials,
     credentials_hint=(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...cluster.failures import BadRequestError, DeniedError
@@ -118,9 +117,10 @@ class Group:
             identity = self.arm.send("create the machines' identity", "PUT", path, self._here()).json()
         return identity, self._ensure_role(identity["properties"]["principalId"], check_mode)
 
-    def open_ports(self, ports: Sequence[str], exactly: bool, check_mode: bool) -> bool:
-        present = self._open_to_everyone()
-        return self._set_ports(present, firewall.for_ports(present, ports, exactly), check_mode)
+    def open_ports(self, spec: Spec, exactly: bool, check_mode: bool) -> bool:
+        present = self._port_rules()
+        change = firewall.for_ports(present, spec.resources.ports, exactly, spec.port_sources)
+        return self._set_ports(present, change, check_mode)
 
     def restrict_ssh(self, check_mode: bool) -> bool:
         if not (sources := self.arm.options.ssh_source_ranges()):
@@ -128,19 +128,23 @@ class Group:
         changed = {*_several(self._read_rule("ssh"), "sourceAddressPrefix", "es")} != {*sources}
         if changed and not check_mode:
             self._write_rule("ssh", _rule(1000, sources, ["22"]))
-        present = self._open_to_everyone()
+        present = self._port_rules()
         cut = firewall.for_ssh(present, sources)
         around_ssh = cut._replace(add=[rule for rule in cut.add if rule.first != firewall.SSH_PORT])
         return self._set_ports(present, around_ssh, check_mode) or changed
 
-    def _open_to_everyone(self) -> list[firewall.Rule]:
-        texts = _several(self._read_rule("ports"), "destinationPortRange", "s")
-        return [firewall.Rule(*firewall.span_of(text)) for text in texts]
+    def _port_rules(self) -> list[firewall.Rule]:
+        rule = self._read_rule("ports")
+        texts, sources = _several(rule, "destinationPortRange", "s"), _several(rule, "sourceAddressPrefix", "es")
+        return [firewall.Rule(*firewall.span_of(text), source) for text in texts for source in sources]
 
     def _set_ports(self, present: list[firewall.Rule], change: firewall.Change, check_mode: bool) -> bool:
         if change and not check_mode:
-            texts = [*map(firewall.as_text, firewall.merged(rule.span for rule in change.applied_to(present)))]
-            self._write_rule("ports", _rule(1010, [firewall.ANYWHERE], texts) if texts else None)
+            rules = change.applied_to(present)
+            texts = [*map(firewall.as_text, firewall.merged(rule.span for rule in rules))]
+            sources = sorted({rule.source for rule in rules})
+            sources = [firewall.ANYWHERE] if firewall.ANYWHERE in sources else sources
+            self._write_rule("ports", _rule(1010, sources, texts) if texts else None)
         return bool(change)
 
     def _read_rule(self, name: str) -> Json:

@@ -175,7 +175,7 @@ class Azure(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, Kno
         self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
     ) -> bool:
         region = (machines[0].place if machines else spec.place).region
-        return Group(self.arm, spec.key, str(region)).open_ports(spec.resources.ports, exactly, check_mode)
+        return Group(self.arm, spec.key, str(region)).open_ports(spec, exactly, check_mode)
 
     def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
         return Group(self.arm, spec.key, str(machines[0].place.region)).restrict_ssh(check_mode)

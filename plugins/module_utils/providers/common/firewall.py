@@ -53,10 +53,16 @@ def merged(spans: Iterable[Span]) -> list[Span]:
     return runs
 
 
-def for_ports(present: Iterable[Rule], ports: Sequence[str], exactly: bool) -> Change:
-    """Opens `ports` to everyone and, with `exactly`, closes the others. SSH is left as it is."""
+def for_ports(present: Iterable[Rule], ports: Sequence[str], exactly: bool, sources: Sequence[str] = ()) -> Change:
+    """Opens `ports` to everyone and, with `exactly`, closes the others. SSH is left as it is.
+
+    With `sources`, they are open to those alone, and nothing else is.
+    """
     others = [rule for rule in present if rule.span != _SSH]
     wanted = _around_ssh(merged(map(span_of, ports)))
+    if sources:
+        narrow = [Rule(*span, source) for span in wanted for source in dict.fromkeys(sources)]
+        return Change([rule for rule in narrow if rule not in others], [rule for rule in others if rule not in narrow])
     kept = [rule for rule in others if not exactly or _covered(_around_ssh([rule.span]), wanted)]
     public = merged(rule.span for rule in kept if rule.source == ANYWHERE)
     add = [Rule(*span) for span in wanted if not _covered([span], public)]

@@ -25,16 +25,16 @@ class OwnRules:
     network: str
     check_mode: bool = False
 
-    def open_ports(self, ports: Sequence[str], exactly: bool) -> bool:
+    def open_ports(self, ports: Sequence[str], exactly: bool, sources: Sequence[str] = ()) -> bool:
+        exactly = exactly or bool(sources)
         if not ports and not exactly:
             return False
         rule = self._find("ports")
         held = {port for entry in (rule or {}).get("allowed", ()) for port in entry.get("ports", ())}
         wanted = sorted({*ports} if exactly else {*ports, *held}, key=firewall.span_of)
         if wanted:
-            return self._ensure(
-                "ports", rule, sourceRanges=[ANYWHERE], allowed=[{"IPProtocol": "tcp", "ports": wanted}]
-            )
+            allowed = [{"IPProtocol": "tcp", "ports": wanted}]
+            return self._ensure("ports", rule, sourceRanges=sorted({*sources}) or [ANYWHERE], allowed=allowed)
         if rule and not self.check_mode:
             self._change("delete", firewall=rule["name"])
         return bool(rule)

@@ -182,7 +182,7 @@ class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearse
         self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
     ) -> bool:
         rules = ports.OwnRules(self._api, spec.key, machines[0].details["network"], check_mode)
-        return rules.open_ports(spec.resources.ports, exactly)
+        return rules.open_ports(spec.resources.ports, exactly, spec.port_sources)
 
     def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
         return self._restrict_ssh(spec.key, machines[0].details["network"], check_mode)

@@ -26,7 +26,7 @@ KEY = KeySource(("IBMCLOUD_API_KEY", "IC_API_KEY"), {CREDENTIALS_FILE: field_of(
 ABOUT = About(
     name="ibm",
     title="IBM Cloud",
-    capabilities=Capabilities(stop=True, spot=True, ports=True, images=True, disk_size=True),
+    capabilities=Capabilities(stop=True, spot=True, ports=True, narrows_ports=True, images=True, disk_size=True),
     has_credentials=lambda context: (
         Options("config.ibm", context.settings).flag("use_instance_identity") or KEY.exists(context)
     ),

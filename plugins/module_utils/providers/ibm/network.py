@@ -79,8 +79,8 @@ class Network:
     def instance_named(self, name: str) -> Json | None:
         return self._named("instances", name, {"name": name})
 
-    def open_ports(self, key: str, ports: Sequence[str], exactly: bool) -> bool:
-        return self._converge(self._group(key), lambda present: firewall.for_ports(present, ports, exactly))
+    def open_ports(self, key: str, ports: Sequence[str], exactly: bool, sources: Sequence[str] = ()) -> bool:
+        return self._converge(self._group(key), lambda present: firewall.for_ports(present, ports, exactly, sources))
 
     def restrict_ssh(self, key: str) -> bool:
         sources = self.api.options.ssh_source_ranges()

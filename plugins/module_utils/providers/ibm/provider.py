@@ -186,7 +186,9 @@ class Ibm(Provider, Stoppable, OpensPorts, Resizable, KnowsDrivers):
         self, spec: Spec, machines: Sequence[Machine], exactly: bool = False, check_mode: bool = False
     ) -> bool:
         region = str((machines[0].place if machines else spec.place).region)
-        return Network(self.api, region, check_mode).open_ports(spec.key, spec.resources.ports, exactly)
+        return Network(self.api, region, check_mode).open_ports(
+            spec.key, spec.resources.ports, exactly, spec.port_sources
+        )
 
     def restrict_ssh(self, spec: Spec, machines: Sequence[Machine], check_mode: bool = False) -> bool:
         return Network(self.api, str(machines[0].place.region), check_mode).restrict_ssh(spec.key)

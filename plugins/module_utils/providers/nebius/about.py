@@ -22,7 +22,14 @@ ABOUT = About(
     name="nebius",
     title="Nebius",
     capabilities=Capabilities(
-        stop=True, spot=True, ports=True, images=True, disk_size=True, disk_tiers=True, self_stop=True
+        stop=True,
+        spot=True,
+        ports=True,
+        narrows_ports=True,
+        images=True,
+        disk_size=True,
+        disk_tiers=True,
+        self_stop=True,
     ),
     has_credentials=_has_credentials,
     credentials_hint=(

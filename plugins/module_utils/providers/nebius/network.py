@@ -15,6 +15,7 @@ from .api import Api, Resource
 GROUP, GPU_CLUSTER = "SecurityGroup", "GpuCluster"
 _RULE = "SecurityRule"
 _PORTS_IN_A_RULE = 8
+_ANYWHERE = ("0.0.0.0/0",)
 
 
 def port_numbers(ports: Iterable[str]) -> set[int]:
@@ -23,13 +24,17 @@ def port_numbers(ports: Iterable[str]) -> set[int]:
     return {number for each in bounds for number in range(int(each[0]), int(each[-1]) + 1)}
 
 
-def _from_anywhere(ports: list[int]) -> Resource:
-    return {"protocol": "TCP", "ingress": {"source_cidrs": ["0.0.0.0/0"], "destination_ports": ports}}
+def _tcp_rule(ports: list[int], sources: Sequence[str] = ()) -> Resource:
+    return {"protocol": "TCP", "ingress": {"source_cidrs": [*(sources or _ANYWHERE)], "destination_ports": ports}}
 
 
 def _opened_by(rule: Resource) -> set[int]:
     is_ours = rule["metadata"].get("name", "").startswith("ports-")
     return {*rule["spec"].get("ingress", {}).get("destination_ports", ())} if is_ours else set()
+
+
+def _is_from(rule: Resource, sources: Sequence[str]) -> bool:
+    return {*rule["spec"].get("ingress", {}).get("source_cidrs", ())} == {*(sources or _ANYWHERE)}
 
 
 class Network:
@@ -64,26 +69,27 @@ class Network:
             return str(operation.resource_id)
         return wait_for(lambda: self.find(kind, spec.key), f"another launch's {kind}", 60, self.api.context.say)
 
-    def surplus_rules(self, group: str, ports: Iterable[str]) -> list[Resource]:
-        """Those that open a port besides `ports`."""
+    def surplus_rules(self, group: str, ports: Iterable[str], sources: Sequence[str] = ()) -> list[Resource]:
+        """Those that open a port besides `ports`, or to others than `sources`."""
         wanted = port_numbers(ports)
-        return [rule for rule in self.api.items(_RULE, group) if not _opened_by(rule) <= wanted]
+        ours = filter(_opened_by, self.api.items(_RULE, group))
+        return [rule for rule in ours if not (_opened_by(rule) <= wanted and _is_from(rule, sources))]
 
     def missing_rules(
-        self, group: str, ports: Iterable[str] = (), without: Sequence[Resource] = ()
+        self, group: str, ports: Iterable[str] = (), without: Sequence[Resource] = (), sources: Sequence[str] = ()
     ) -> dict[str, Resource]:
         """By name. A group denies whatever no rule allows, in both directions."""
         present = [rule for rule in self.api.items(_RULE, group) if rule not in without]
         wanted = {
-            "ssh": _from_anywhere([22]),
+            "ssh": _tcp_rule([22]),
             "inside": {"protocol": "ANY", "ingress": {"source_security_group_id": group}},
             "outbound": {"protocol": "ANY", "egress": {"destination_cidrs": ["0.0.0.0/0"]}},
         }
-        opened = {port for rule in present for port in _opened_by(rule)}
+        opened = {port for rule in present if _is_from(rule, sources) for port in _opened_by(rule)}
         closed = sorted(port_numbers(ports) - opened - {22})
         for start in range(0, len(closed), _PORTS_IN_A_RULE):
             chunk = closed[start : start + _PORTS_IN_A_RULE]
-            wanted[f"ports-{short_hash(str(chunk), 12)}"] = _from_anywhere(chunk)
+            wanted[f"ports-{short_hash(str([*chunk, *sources]), 12)}"] = _tcp_rule(chunk, sources)
         names = {rule["metadata"].get("name") for rule in present}
         return {name: rule for name, rule in wanted.items() if name not in names}
 

@@ -158,8 +158,9 @@ class Nebius(Provider, Stoppable, OpensPorts, Labelled, Resizable):
     ) -> bool:
         network = self._network(spec)
         group = self._group(network, spec.key)
-        surplus = network.surplus_rules(group, spec.resources.ports) if exactly else []
-        missing = network.missing_rules(group, spec.resources.ports, without=surplus)
+        ports, sources = spec.resources.ports, spec.port_sources
+        surplus = network.surplus_rules(group, ports, sources) if exactly or sources else []
+        missing = network.missing_rules(group, ports, surplus, sources)
         if not check_mode:
             network.add_rules(group, missing)
             network.remove_rules(surplus)

@@ -20,7 +20,9 @@ def config_file(context: Context) -> str:
 ABOUT = About(
     name="oci",
     title="OCI",
-    capabilities=Capabilities(stop=True, spot=True, ports=True, images=True, disk_size=True, disk_tiers=True),
+    capabilities=Capabilities(
+        stop=True, spot=True, ports=True, narrows_ports=True, images=True, disk_size=True, disk_tiers=True
+    ),
     has_credentials=lambda context: bool(context.settings.get("on_instance")) or os.path.isfile(config_file(context)),
     credentials_hint="Run `oci setup config`, which writes ~/.oci/config.",
     tested_against="the SDK's signer against a fake that checks requests with the SDK's models",

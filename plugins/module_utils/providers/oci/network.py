@@ -65,7 +65,7 @@ class Network:
     def groups(self, key: str | None) -> list[Json]:
         return [each for each in self._list("security group", _GROUPS) if key_of(each) and key in (None, key_of(each))]
 
-    def open_ports(self, key: str, ports: Sequence[str], exactly: bool) -> bool:
+    def open_ports(self, key: str, ports: Sequence[str], exactly: bool, sources: Sequence[str] = ()) -> bool:
         for group in self.groups(key):
             ids = {
                 each["id"]: firewall.Rule(span["min"], span["max"], each["source"])
@@ -73,8 +73,8 @@ class Network:
                 if each["direction"] == "INGRESS" and each.get("sourceType") == "CIDR_BLOCK"
                 if (span := (each.get("tcpOptions") or {}).get("destinationPortRange"))
             }
-            change = firewall.for_ports(ids.values(), ports, exactly)
-            self._add_rules(group["id"], [_port_rule(*rule.span) for rule in change.add])
+            change = firewall.for_ports(ids.values(), ports, exactly, sources)
+            self._add_rules(group["id"], [_port_rule(*rule) for rule in change.add])
             if closed := [rule_id for rule_id, rule in ids.items() if rule in change.remove]:
                 path = f"{_GROUPS}/{group['id']}/actions/removeSecurityRules"
                 self._write("remove firewall rules", "POST", path, {"securityRuleIds": closed})
@@ -128,11 +128,11 @@ class Network:
         return self.api.call(what, self.region, method, path, body)
 
 
-def _port_rule(first: int, last: int) -> Json:
+def _port_rule(first: int, last: int, source: str = _ANYWHERE) -> Json:
     return {
         "direction": "INGRESS",
         "protocol": _TCP,
         "sourceType": "CIDR_BLOCK",
-        "source": _ANYWHERE,
+        "source": source,
         "tcpOptions": {"destinationPortRange": {"min": first, "max": last}},
     }

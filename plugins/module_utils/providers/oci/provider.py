@@ -216,7 +216,9 @@ class Oci(Provider, Stoppable, OpensPorts, Resizable, KnowsDrivers):
     ) -> bool:
         region = str((machines[0].place if machines else spec.place).region)
         try:
-            return Network(self.api, region, check_mode).open_ports(spec.key, spec.resources.ports, exactly)
+            return Network(self.api, region, check_mode).open_ports(
+                spec.key, spec.resources.ports, exactly, spec.port_sources
+            )
         except WouldChangeError:
             return True
 
