@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..cluster.model import Lifetime
+from ..ledger.outlook import Outlook
 from ..plan.offer import Capabilities
 from ..task.model import Autostop, Resources
 from .request import Request
@@ -73,13 +74,19 @@ def in_words(
     capabilities: Capabilities,
     ends_itself: bool,
     patience: int | None,
+    budget: Outlook | None = None,
 ) -> list[str]:
     """`deletes` tells whether the watchdog and the lifetime delete the machines or stop them."""
     ending = "deleted, with its disks" if deletes else "stopped"
     lines = [f"Idle rule: {idle_rule_in_words(rule, capabilities)}"]
-    lines.append(
-        f"Lifetime: the cluster is {ending} after {hours:g} h, even mid-job." if hours else "Lifetime: no limit."
-    )
+    if hours:
+        lines.append(f"Lifetime: the cluster is {ending} after {hours:g} h, even mid-job.")
+    elif not (budget and budget.hours is not None):
+        lines.append("Lifetime: no limit.")
+    if budget:
+        lines.append(
+            budget.in_words() + (f" Then the cluster is {ending}, even mid-job." if budget.hourly_cost else "")
+        )
     if capabilities.rented and ends_itself:
         period = "an hour" if patience == 3600 else f"{(patience or 0) // 60} minutes"
         forgotten = f"a machine that nothing has looked after for {period} is {ending}."

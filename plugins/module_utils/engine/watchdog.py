@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from ..errors import SkyError
-from ..node.layout import HEARTBEAT_FILE, PATIENCE_FILE
+from ..node.layout import DEADLINE_FILE, HEARTBEAT_FILE, PATIENCE_FILE
 from ..parallel import each
 from . import rules
 from .environment import Environment
@@ -13,9 +13,25 @@ from .model import Cluster, Part
 from .nodes import Node, open_nodes
 from .request import Request
 
-_LOGIN_SECONDS = 10
+_LOGIN_SECONDS, _BOOT_SECONDS = 10, 300
 # Prints what holds afterwards. An earlier version's watchdog has no file for its patience, and keeps its hour.
 _RENEW = '[ ! -e "$1" ] || touch "$1" || exit; [ ! -e "$2" ] || { echo "$3" > "$2" && cat "$2"; }'
+# In one step, as the watchdog may read at any moment. An image that ignores user data has no folder for it.
+_SET_DEADLINE = '[ ! -d "${1%/*}" ] || { echo "$2" > "$1.$$" && mv -f "$1.$$" "$1"; }'
+
+
+def set_deadline(env: Environment, cluster: Cluster, expires_at: float | None) -> None:
+    """On the machines that run, set up or not."""
+
+    def tell(node: Node) -> None:
+        node.admit(_BOOT_SECONDS if node.is_in_first_boot else _LOGIN_SECONDS, add_key=True)
+        moment = "none" if expires_at is None else str(int(expires_at))
+        done = node.channel.run_once(["sh", "-c", _SET_DEADLINE, "sh", str(DEADLINE_FILE), moment])
+        if done.status:
+            raise SkyError(f"The watchdog of {node.name} could not be given its new deadline: {done.complaint}")
+
+    with open_nodes(env, cluster) as nodes:
+        each(tell, [node for node in nodes if node.machine.state == "running" and node.runs_boot_script])
 
 
 def renew(env: Environment, request: Request, cluster: Cluster) -> None:
@@ -26,6 +42,7 @@ def renew(env: Environment, request: Request, cluster: Cluster) -> None:
     if not (capabilities.rented and capabilities.boot_script):
         return
     patience = rules.watchdog_seconds(request)
+    has_budget = any(machine.record and machine.record.budget for machine in cluster.machines)
 
     def visit(node: Node) -> int | None:
         node.admit(_LOGIN_SECONDS, add_key=True)
@@ -37,6 +54,8 @@ def renew(env: Environment, request: Request, cluster: Cluster) -> None:
 
     if not (cluster.created or env.check_mode):
         try:
+            if cluster.new_deadline and cluster.started_at and has_budget:
+                set_deadline(env, cluster, cluster.new_deadline.expires_at)
             with open_nodes(env, cluster) as nodes:
                 held = each(visit, [node for node in nodes if node.machine.state == "running"])
         except SkyError as error:

@@ -1,0 +1,134 @@
+"""`costs`: what ran in a period, and its list price, from the ledger and from what the providers show now."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import InputError, SkyError
+from ..ledger import page, text
+from ..ledger.bucket import SharedLedger
+from ..ledger.periods import Period, periods
+from ..ledger.report import Report, build
+from ..ledger.sightings import Sighting, Site
+from ..ledger.store import Ledger
+from ..ledger.window import Window
+from ..node.stages import replace_file
+from ..plan.offer import Place
+from ..providers import registry
+from . import history, locate
+from .environment import Environment
+from .model import Part
+from .request import Request
+
+_WRITERS = {".csv": lambda report: text.as_csv(report.rows), ".html": page.as_html, ".htm": page.as_html}
+
+
+def review(request: Request) -> None:
+    Window.of(request.get("since"), request.get("until"), time.time())
+    history.review(request)
+    for path in request.get("report_file", ()):
+        if path.suffix.lower() not in _WRITERS:
+            raise InputError(f"sky_report_file: can't tell what to write to {path}. End its name in .html or .csv.")
+
+
+def report(env: Environment, request: Request) -> bool:
+    """Returns whether a file of `sky_report_file` changed, or would."""
+    review(request)
+    ledger = Ledger(env.home)
+    shared = SharedLedger(ledger, request.get("ledger"), request.environ) if request.get("ledger") else None
+    with contextlib.ExitStack() as stack:
+        fetched: list[Path] = []
+        is_reached = False
+        if shared:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory())) if env.check_mode else shared.copies
+            is_reached, fetched = _fetch(env, shared, folder)
+        sightings = ledger.read(env.warn, fetched)
+    news = _look(env, sightings)
+    history.keep(env, news)
+    if shared and is_reached and not env.check_mode:
+        try:
+            shared.mend()
+        except (SkyError, OSError) as error:
+            env.warn(f"The shared ledger was read, but not written to, so others may miss rows of this one: {error}")
+    now = time.time()
+    wanted = (period for period in periods([*sightings, *news], now) if _is_asked_for(request, period))
+    made = build(wanted, Window.of(request.get("since"), request.get("until"), now), request.get("group_by", "owner"))
+    env.note(Part("costs", made.rows))
+    env.note(Part("cost_totals", made.totals()))
+    env.say(text.tables(made))
+    return any([_write(env, made, path) for path in request.get("report_file", ())])  # noqa: C419 (writes each)
+
+
+def _fetch(env: Environment, shared: SharedLedger, folder: Path) -> tuple[bool, list[Path]]:
+    """Whether the bucket answered, and the files of all that it has ever given."""
+    is_reached, files = False, []
+    try:
+        shared.fetch(folder)
+        is_reached = True
+    except (SkyError, OSError) as error:
+        env.note(Part("unreachable.ledger", str(error)))
+        env.warn(f"The shared ledger can't be reached, so others' latest rows are missing: {error}")
+    try:
+        files = shared.files(folder, env.warn)
+    except OSError as error:
+        env.warn(f"This controller's copy of the shared ledger can't be read, so others' rows are missing: {error}")
+    return is_reached, files
+
+
+def _look(env: Environment, sightings: Iterable[Sighting]) -> list[Sighting]:
+    """At what runs now, recorded or not, and for what was last seen billing."""
+    answers = locate.ask(env, env.usable, lambda provider: provider.machines())
+    billing = _last_seen_billing(sightings)
+    # Each controller has a `local` of its own, so only this home's are expected there.
+    own = {sighting.site for sighting in Ledger(env.home).latest()}
+    expected = [site for site in billing if site.provider in answers.by_provider]
+    expected = [site for site in expected if site in own or registry.about(site.provider).capabilities.rented]
+    listed = [machine for machines in answers.by_provider.values() for machine in machines]
+    news, unanswered = history.census(env, listed, expected)
+    for provider, why in {**{site.provider: why for site, why in unanswered.items()}, **answers.failures}.items():
+        env.note(Part(f"unreachable.{provider}", why))
+        env.warn(f"{provider} did not answer, so what runs there now is not confirmed, and may be missing. {why}")
+    return news
+
+
+def _last_seen_billing(sightings: Iterable[Sighting]) -> list[Site]:
+    latest: dict[Site, Sighting] = {}
+    for sighting in sightings:
+        if sighting.at >= latest.setdefault(sighting.site, sighting).at:
+            latest[sighting.site] = sighting
+    return [
+        site
+        for site, last in latest.items()
+        if any(machine.state != "off" and machine.id not in last.ended for machine in last.machines)
+    ]
+
+
+def _is_asked_for(request: Request, period: Period) -> bool:
+    """Only a `sky_owner` that is given narrows it."""
+    subject, site = period.subject, period.site
+    if request.names_a_cluster and request.cluster.name not in (subject.name, subject.cluster):
+        return False
+    if request.get("owner") not in (None, subject.owner):
+        return False
+    zone = subject.infra.removeprefix(str(Place(site.provider, site.region))).strip("/") or None
+    return "infra" not in request.values or request.covers(Place(site.provider, site.region, zone))
+
+
+def _write(env: Environment, made: Report, path: Path) -> bool:
+    content = _WRITERS[path.suffix.lower()](made).encode(errors="backslashreplace")
+    try:
+        changed = not (path.exists() and path.read_bytes() == content)
+        if changed and not env.check_mode:
+            os.makedirs(path.parent, exist_ok=True)
+            replace_file(path.resolve(), content, path.stat().st_mode & 0o777 if path.exists() else 0o644)
+    except OSError as error:
+        raise InputError(f"sky_report_file: can't write {path}: {error.strerror}. Choose another path.") from None
+    if changed:
+        env.differs(f"+ the report {path}")
+    env.say(f"{'Would write' if env.check_mode else 'Wrote'} {path}" if changed else f"{path} is up to date.")
+    return changed

@@ -1,0 +1,110 @@
+"""The costs of the jobs controller's work: whose each cluster is, one budget for several, and their history."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..engine import budget, history, locate
+from ..engine.environment import Environment
+from ..engine.model import Part
+from ..engine.nodes import Node
+from ..engine.request import Purpose, Request
+from ..errors import InputError, SkyError
+from ..ledger.outlook import Outlook
+from ..ledger.periods import periods
+from ..ledger.report import node_hours
+from ..ledger.store import Ledger
+from ..ledger.window import Window
+from ..node.stages import read_record, write_record
+from ..plan.choice import Choice
+from ..plan.columns import dollars
+
+
+def terms(request: Request, kind: str, name: str, chosen: Sequence[Choice]) -> dict[str, Any]:
+    """What a submission's order holds under `account`. A stored format."""
+    found: dict[str, Any] = {"kind": kind, "name": name}
+    if request.task_file.parallel and chosen:  # so that the tasks of a group run out together
+        costs = [choice.hourly_cost or 0 for choice in chosen]
+        found["shares"] = [cost / sum(costs) if all(costs) else 1 / len(costs) for cost in costs]
+    return found
+
+
+def purpose_of(order: Mapping[str, Any], folder: Path) -> Purpose | None:
+    found = order.get("account")
+    return Purpose(found["kind"], found["name"], folder.name) if found else None
+
+
+def refuse_budget_for_pool(request: Request) -> None:
+    if budget.wanted(request):
+        raise InputError(
+            "sky_max_total_cost: a pool's workers serve many jobs, so neither they nor those jobs take a budget. "
+            "Leave it out, and bound the workers with sky_max_hourly_cost."
+        )
+
+
+def show_budget(env: Environment, request: Request, chosen: Sequence[Choice]) -> None:
+    """The hours that it buys: of all the tasks of a group together, or of the dearest in a pipeline."""
+    if limit := budget.wanted(request):
+        costs = [choice.hourly_cost or 0 for choice in chosen]
+        outlook = Outlook(limit, 0, sum(costs) if request.task_file.parallel else max(costs))
+        env.note(Part("budget", {"limit": limit, "spent": 0, "hours_left": outlook.hours}))
+        whose = " Each job has one of its own." if request.get("num_jobs", 1) > 1 else ""
+        env.say(f"{outlook.in_words()} It counts across recoveries, and leaves out the jobs controller.{whose}")
+
+
+def within_budget(env: Environment, request: Request, order: Mapping[str, Any], position: int) -> Request:
+    """The request for one launch, with what is left as the cluster's own budget, which holds if this controller dies.
+
+    The earlier clusters count with the most that they can have cost.
+    """
+    limit, purpose = budget.wanted(request), request.purpose
+    if limit is None or purpose is None:
+        return request
+    if locate.find(env, request).machines:  # it keeps what it was given
+        return request.with_variables(max_total_cost=None)
+    shares, now = order["account"].get("shares"), time.time()
+    limit *= shares[position] if shares else 1
+    spent = 0.0
+    for period in periods(Ledger(env.home).read(env.warn), now):
+        subject = period.subject
+        if subject.account == purpose.account and (not shares or subject.cluster == request.cluster.name):
+            spent += (subject.price or 0) * node_hours(period.runs, Window(0, now))[2]
+    if (left := round(limit - spent, 6)) <= 0:
+        raise InputError(f"sky_max_total_cost: the budget of {dollars(limit)} is spent.")
+    if spent:
+        env.say(f"{dollars(left)} is left of the budget of {dollars(limit)}.")
+    return request.with_variables(max_total_cost=left)
+
+
+def fetch_history(env: Environment, request: Request, head: Node) -> None:
+    """Adds what the jobs controller has recorded to this home's ledger. One on this machine writes there itself."""
+    if head.channel.is_local or env.check_mode:
+        return
+    ledger = Ledger(env.home)
+    bookmark = ledger.folder / "fetched" / f"{env.key}.json"
+    machine = [head.machine.id, head.machine.record and head.machine.record.created_at]
+    try:
+        before = read_record(bookmark)
+        offset = before.get("offset", 0) if before.get("machine") == machine else 0
+        while (answer := head.runtime_agent.call_once("history.since", {"offset": offset}))["offset"] > offset:
+            ledger.append(line.encode() for line in answer["lines"])
+            offset = answer["offset"]
+        if before.get("offset") != offset or before.get("machine") != machine:
+            write_record(bookmark, {"machine": machine, "offset": offset})
+            history.share(env, request)
+        if not answer["has_work"]:
+            bookmark.with_suffix(".due").unlink(missing_ok=True)
+    except (SkyError, OSError) as error:
+        env.warn(f"The jobs controller's history of costs was not fetched: {error}")
+
+
+def is_fetched(env: Environment) -> bool:
+    """Whether this home has all that the jobs controller in hand has recorded, as far as it knows."""
+    with contextlib.suppress(OSError):
+        bookmark = Ledger(env.home).folder / "fetched" / f"{env.key}.json"
+        return bookmark.exists() and not bookmark.with_suffix(".due").exists()
+    return False

@@ -1,0 +1,28 @@
+"""`cost-report`."""
+
+from __future__ import annotations
+
+import click
+from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import cost_verb
+
+from .. import flags
+from ..run import Run
+from ..verb import verb
+
+
+@verb(
+    "since",
+    "days",
+    "until",
+    flags.changed("all", help="The same as --since all.", variable="since", value="all"),
+    "group_by",
+    "report_file",
+    "infra",
+)
+@click.argument("name", required=False)
+def cost_report(run: Run, name: str | None) -> None:
+    """List what has run, live or ended, and its cost at list prices.
+
+    It covers every owner's clusters, managed jobs and services, or those called NAME.
+    """
+    run.do(cost_verb.report, cluster=name)
