@@ -5,6 +5,7 @@ action_groups:
     - sky_autostop
     - sky_cancel
     - sky_cluster_info
+    - sky_cost_info
     - sky_download
     - sky_files
     - sky_gpu_info

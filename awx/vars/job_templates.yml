@@ -4,7 +4,7 @@ skylaunch_job_templates:
   - verb: launch
     description: Bring a cluster up and run a task on it
     questions: [cluster, task, run, infra, gpus, cpus, memory, num_nodes, use_spot, git_url, git_ref, envs, secrets,
-                max_hourly_cost, idle_minutes, max_hours, setup, detach, down, owner]
+                max_hourly_cost, max_total_cost, idle_minutes, max_hours, setup, detach, down, owner]
   - verb: exec
     description: Run a command or a task on a cluster that is up
     questions: [existing_cluster, task, run, envs, secrets, detach, owner]
@@ -28,13 +28,16 @@ skylaunch_job_templates:
     questions: [existing_cluster, place, owner]
   - verb: start
     description: Start a stopped cluster
-    questions: [existing_cluster, owner]
+    questions: [existing_cluster, max_total_cost, owner]
   - verb: autostop
     description: Change when a cluster ends
-    questions: [existing_cluster, idle_minutes, max_hours, place, owner]
+    questions: [existing_cluster, idle_minutes, max_hours, max_total_cost, place, owner]
   - verb: down
     description: Delete all that a cluster owns
     questions: [existing_cluster, place, owner]
+  - verb: costs
+    description: Show what has run, and its cost
+    questions: [since, until, group_by, report_file]
   - verb: gpus
     description: Show the accelerators on offer
     questions: [gpus, infra]
@@ -46,7 +49,8 @@ skylaunch_job_templates:
     questions: []
   - verb: jobs_launch
     description: Run a managed job, which recovers from preemption
-    questions: [task, run, infra, gpus, use_spot, git_url, git_ref, envs, secrets, max_hourly_cost, pool, detach, owner]
+    questions: [task, run, infra, gpus, use_spot, git_url, git_ref, envs, secrets, max_hourly_cost, max_total_cost,
+                pool, detach, owner]
   - verb: jobs_queue
     description: Show managed jobs
     questions: [owner]

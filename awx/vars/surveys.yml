@@ -141,6 +141,41 @@ skylaunch_questions:
     type: text
     max: 1024
     required: false
+  max_total_cost:
+    variable: sky_max_total_cost
+    question_name: Budget in dollars
+    question_description: The machines end when it is spent, even during a job. -1 removes it.
+    type: text
+    max: 1024
+    required: false
+  since:
+    variable: sky_since
+    question_name: From
+    question_description: A date such as 2026-01-31, an age such as 7d, or all. By default 30 days.
+    type: text
+    max: 1024
+    required: false
+  until:
+    variable: sky_until
+    question_name: To
+    question_description: The last day. By default today.
+    type: text
+    max: 1024
+    required: false
+  group_by:
+    variable: sky_group_by
+    question_name: Totals by
+    question_description: One of owner, provider, name, kind and label:NAME.
+    type: text
+    max: 1024
+    required: false
+  report_file:
+    variable: sky_report_file
+    question_name: Report file
+    question_description: A .csv or .html file, in a folder that AWX mounts into its jobs.
+    type: text
+    max: 1024
+    required: false
   setup:
     variable: sky_setup
     question_name: Setup

@@ -12,7 +12,9 @@ from ..plugin_utils.step import StepAction
 
 
 class ActionModule(StepAction):
-    argument_spec = options_from_variables(*CLUSTER_OPTIONS, "idle_minutes", "down", "wait_for", "max_hours")
+    argument_spec = options_from_variables(
+        *CLUSTER_OPTIONS, "idle_minutes", "down", "wait_for", "max_hours", "max_total_cost"
+    )
     shows = ("cluster",)
 
     def ends_things(self, options: dict[str, Any]) -> bool:

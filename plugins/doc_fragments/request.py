@@ -27,6 +27,12 @@ options:
     type: str
     aliases:
     - name
+  ledger:
+    description:
+    - A folder in a bucket, such as V(s3://team/ledger), in which controllers share their history of costs.
+    - When it is not given, the variable C(sky_ledger) is used.
+    type: str
+    version_added: 0.3.0
   owner:
     description:
     - Whose cluster it is. By default C(awx_user_name), else the login name.
@@ -247,6 +253,12 @@ options:
     - The hard lifetime in hours. V(-1) turns it off.
     - When it is not given, the variable C(sky_max_hours) is used.
     type: float
+  max_total_cost:
+    description:
+    - A budget in US dollars, which counts across stops, starts, resizing and recoveries. V(-1) removes it.
+    - When it is not given, the variable C(sky_max_total_cost) is used.
+    type: float
+    version_added: 0.3.0
 """
 
     MINIMIZE = r"""

@@ -7,9 +7,9 @@ from typing import Any
 
 from ..module_utils.engine import variables
 
-CLUSTER_OPTIONS = ("cluster", "owner", "task", "infra", "providers", "config", "ssh_key")
+CLUSTER_OPTIONS = ("cluster", "owner", "task", "infra", "providers", "config", "ssh_key", "ledger")
 TASK_OPTIONS = tuple(name for name in variables.OVERRIDES if name != "infra")
-PLAN_OPTIONS = ("minimize", "catalog_dir", "catalog_mirror", "max_hours", "idle_minutes", "down")
+PLAN_OPTIONS = ("minimize", "catalog_dir", "catalog_mirror", "max_hours", "max_total_cost", "idle_minutes", "down")
 SITE_OPTIONS = ("apt_mirrors", "apt_timeout", "proxy")
 # The keys of a task's `resources` that no variable stands for.
 RESOURCE_OPTIONS = {
@@ -27,9 +27,9 @@ _TYPES = {
         *("num_nodes", "idle_minutes", "watchdog_minutes", "timer_minutes", "tail", "log_limit", "workers"),
         *("num_jobs", "priority", "apt_timeout"),
     ),
-    "float": ("max_hourly_cost", "max_hours"),
+    "float": ("max_total_cost", "max_hourly_cost", "max_hours"),
     "path": ("ssh_key", "catalog_dir", "env_file", "dest", "result_file", "wheel_dir"),
-    "list": ("providers", "apt_mirrors", "ray_options", "paths", "job"),
+    "list": ("report_file", "providers", "apt_mirrors", "ray_options", "paths", "job"),
     "dict": ("config", "envs", "secrets"),
     "raw": ("task", "gpus", "workdir"),  # each is a text or a mapping
 }

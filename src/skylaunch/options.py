@@ -18,6 +18,7 @@ class Common(TypedDict, total=False):
     providers: Sequence[str]
     config: Mapping[str, Any]
     ssh_key: Path
+    ledger: str
     result_file: Path
     catalog_dir: Path
     catalog_mirror: str
@@ -32,6 +33,7 @@ class Lifetime(Common, total=False):
     idle_minutes: int | str
     down: bool
     max_hours: float | str
+    max_total_cost: float
     wait_for: Literal["jobs_and_ssh", "jobs", "none"]
 
 

@@ -35,7 +35,12 @@ def end_cluster(layout: Layout, delete: bool) -> None:
     orders = json.loads(_orders_file(layout).read_text())
     place = Place(*orders["place"])
     context = Context(Path(orders["home"] or layout.root), orders["settings"], os.environ, print)
-    end_from_inside(registry.load(place.provider, context), orders["key"], place, delete)
+    provider = registry.load(place.provider, context)
+    if orders["home"] or orders.get("ledger"):
+        from ..ledger import own_end
+
+        own_end.record(provider, orders["key"], place, delete, orders.get("ledger"))
+    end_from_inside(provider, orders["key"], place, delete)
 
 
 if __name__ == "__main__":

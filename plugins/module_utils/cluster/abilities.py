@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from ..plan.offer import Offer
 from ..task.model import Resources
@@ -53,9 +54,11 @@ class Labelled(ABC):
 class Resizable(ABC):
     """Its clusters can shrink. Growing needs only `Provider.create`."""
 
+    rewrites_all: ClassVar[bool] = True  # if not, it keeps the old record and takes only the size from the new one
+
     @abstractmethod
     def rewrite_record(self, machine: Machine, record: Record) -> None:
-        """Replace the machine's record with one of another size. Cut off anywhere, it leaves the old or the new."""
+        """Give the machine a record of another size or budget. Cut off anywhere, it leaves the old or the new."""
 
 
 class KeepsBetweenPlaces(ABC):

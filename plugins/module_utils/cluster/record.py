@@ -6,7 +6,7 @@ import base64
 import json
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from ..task.model import Accelerator
 from .identity import ClusterId, slug
@@ -21,8 +21,18 @@ _CHUNK_LABEL = "skylaunch-r"
 
 
 @dataclass(frozen=True)
+class Budget:
+    limit: float  # dollars
+    spent: float  # up to `counted_at`
+    counted_at: int
+    is_paused: bool = False  # all machines were stopped then
+    other_deadline: float | None = None  # what `max_hours` alone would have armed
+    revision: int = 0
+
+
+@dataclass(frozen=True)
 class Record:
-    """Written by the create call. Only `num_nodes` ever changes."""
+    """Written by the create call. Only `num_nodes` and `budget` ever change."""
 
     id: ClusterId
     num_nodes: int = 1
@@ -37,13 +47,18 @@ class Record:
     max_hours: float | None = None
     origin: str | None = None  # what made it, such as an AWX job
     folder: str | None = None  # a short hash of the folder that its task came from
+    budget: Budget | None = None
+
+    @property
+    def has_lifetime(self) -> bool:
+        return bool(self.max_hours or (self.budget and self.price))
 
     def encode(self) -> str:
         """The record in lower-case letters and digits, which every provider's labels can hold."""
         accelerator = self.accelerator and [self.accelerator.name, self.accelerator.count]
         fields = [FORMAT, self.id.owner, self.id.name, self.num_nodes, self.created_at, self.instance_type, self.cpus]
         fields += [self.memory, accelerator, self.use_spot, self.disk_size, self.price, self.max_hours, self.origin]
-        fields += [self.folder] if self.folder else []
+        fields += [self.folder, astuple(self.budget)] if self.budget else [self.folder] if self.folder else []
         packed = zlib.compress(json.dumps(fields, separators=(",", ":")).encode(), 9, wbits=-15)
         return base64.b32encode(packed).decode().rstrip("=").lower()
 
@@ -56,7 +71,8 @@ class Record:
             owner, name, num_nodes, created_at, instance_type, cpus, memory, accelerator = fields[1:9]
             accelerator = Accelerator(*accelerator) if accelerator else None
             identity = ClusterId(owner, name)
-            return cls(identity, num_nodes, created_at, instance_type, cpus, memory, accelerator, *fields[9:15])
+            rest = [*fields[9:15], *(Budget(*budget[:6]) for budget in fields[15:16] if budget)]
+            return cls(identity, num_nodes, created_at, instance_type, cpus, memory, accelerator, *rest)
         except (ValueError, TypeError, KeyError, zlib.error):
             return None
 

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..parallel import outcomes
 from ..task.model import Autostop
 from ..waiting import Say
-from . import locate, rules
+from . import budget, locate, rules
 from .environment import Environment
 from .model import Cluster, Part
 from .nodes import Node, open_nodes, raise_failures
@@ -19,12 +19,19 @@ from .request import Request
 
 
 def set_autostop(env: Environment, request: Request, cluster: Cluster) -> bool:
-    if not any(name in request.values for name in ("idle_minutes", "down", "max_hours", "wait_for")):
-        raise InputError("autostop needs sky_idle_minutes (-1 clears the rule), sky_down or sky_max_hours.")
+    if not any(name in request.values for name in ("idle_minutes", "down", "max_hours", "max_total_cost", "wait_for")):
+        raise InputError(
+            "autostop needs sky_idle_minutes (-1 clears the rule), sky_down, sky_max_hours or sky_max_total_cost."
+        )
     with open_nodes(env, locate.require(env, request, cluster, up=True)) as nodes:
         nodes[0].reach()
-        changed = "max_hours" in request.values and _move_deadline(env, request, nodes)
-        return _set_idle_rule(env, request, nodes) or changed
+        changed = bool(request.values.keys() & {"max_hours", "max_total_cost"}) and _move_deadline(env, request, nodes)
+        if env.check_mode or not changed:
+            return _set_idle_rule(env, request, nodes) or changed
+    with open_nodes(env, locate.require(env, request, up=True)) as nodes:  # as listed with the new deadline
+        nodes[0].reach()
+        _set_idle_rule(env, request, nodes)
+    return True
 
 
 def _set_idle_rule(env: Environment, request: Request, nodes: list[Node]) -> bool:
@@ -123,6 +130,11 @@ def _move_deadline(env: Environment, request: Request, nodes: list[Node]) -> boo
         raise InputError(
             f"sky_max_hours counts from the cluster's start, and {hours:g} h have passed. Give more, or run down."
         )
+    if budget.applies(request, nodes[0].cluster.machines):
+        return budget.change(env, request, nodes[0].cluster, lifetime)
+    if "max_hours" not in request.values:
+        env.say("Budget: none." if provider.about.capabilities.rented else "These machines use nothing of a budget.")
+        return False
     env.say(f"Lifetime: {hours:g} h from the cluster's start." if hours else "Lifetime: no limit.")
     if head.expires_at == lifetime.expires_at:
         return False

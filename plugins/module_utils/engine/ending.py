@@ -13,7 +13,7 @@ from ..cluster.teardown import StillBillingError, ensure_absent, ensure_stopped
 from ..errors import InputError, SkyError
 from ..plan.offer import Place
 from ..providers import registry
-from . import files, locate, namesakes, remembered
+from . import budget, files, history, locate, namesakes, remembered
 from .environment import Environment
 from .model import Cluster
 from .request import Request
@@ -27,8 +27,10 @@ def stop(env: Environment, request: Request, workers_only: bool = False) -> Clus
     changed = ensure_stopped(provider, env.key, place, workers_only, env.check_mode, covers)
     if changed and not env.check_mode:
         env.cache.hang_up()
+        history.stopped(env, request, cluster.machines, workers_only)
         listed = [each for each in provider.machines(env.key, place) if covers(each.place)]
-        cluster = locate.with_machines(env, request, cluster, listed)
+        cluster = budget.settle(env, locate.with_machines(env, request, cluster, listed), is_stopped=True)
+        history.share(env, request)
     what = f"{_title(request, workers_only)} on {place}"
     if changed:
         disks = "The disks stay" + (", and are billed until down." if provider.about.capabilities.rented else ".")
@@ -68,6 +70,11 @@ def tear_down(env: Environment, request: Request, known: Cluster | None = None, 
     swept = [about for about in suspects if about.name in found] or quiet
     deleted = locate.ask(env, swept, lambda each: _sweep(env, request, each, near, doomed, twins, workers_only))
     left = [machine for name in found if name in deleted.failures or env.check_mode for machine in found[name]]
+    gone = [machine for machine in (workers_of(doomed) if workers_only else doomed) if machine not in left]
+    history.saw(env, request, doomed, ended=gone)
+    if cached and not found and cached.provider in deleted.by_provider and request.covers(cached):
+        history.missed(env, cached)
+    history.share(env, request)
     _raise_unless_certain(env, request, answers.failures, deleted.failures, bool(found), left)
     changed = any(deleted.by_provider.values())
     # The cache and the temporary buckets go by the name alone, so they stay for a twin that may need them.

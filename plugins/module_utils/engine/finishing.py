@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ..cluster.fleet import Fleet, status_of
 from ..cluster.reaping import bill_while_stopped
 from ..errors import NoGpuError, SkyError
-from . import ending, locate, remembered
+from . import ending, history, locate, remembered
 from .environment import Environment
 from .model import Cluster, Part, Progress
 from .nodes import open_nodes
@@ -67,6 +67,7 @@ def _undo(env: Environment, request: Request, cluster: Cluster) -> str:
     provider = env.provider(cluster.place.provider)
     provider.cancel_requests(env.key, cluster.place)
     rest = Fleet(provider, env.key, cluster.place, request.covers).delete(added)
+    history.saw(env, request, cluster.machines, ended=added)
     locate.with_machines(env, request, cluster, rest)
     return f"The machines that this launch added to {name!r} have been deleted: {', '.join(cluster.added)}."
 

@@ -13,7 +13,7 @@ from ..errors import InputError, MissingSdkError, SkyError
 from ..parallel import outcomes
 from ..plan.offer import Place
 from ..providers import registry
-from . import namesakes, remembered
+from . import history, namesakes, remembered
 from .describe import describe_cluster
 from .environment import Environment
 from .model import Cluster
@@ -105,6 +105,8 @@ def find(env: Environment, request: Request, to_launch: bool = False) -> Cluster
     listed = env.provider(place.provider).machines(env.key, place) if place and covers(place) else []
     machines = [each for each in listed if covers(each.place)]
     is_certain = True
+    if place and covers(place) and not listed:
+        history.missed(env, place)
     if not machines:
         providers = _worth_searching(env, request) if to_launch else env.usable
         if place and not covers(place):  # it was passed over above
@@ -127,6 +129,7 @@ def with_machines(env: Environment, request: Request, cluster: Cluster, machines
     if ranked and not env.check_mode and (not env.cache.place or request.covers(env.cache.place)):
         env.cache.remember(cluster.place, env.context(cluster.place.provider).settings)
         remembered.keep_identity(env.cache, cluster.id, request.folder if cluster.created else None)
+    history.saw(env, request, ranked)
     env.note(cluster)
     return cluster
 

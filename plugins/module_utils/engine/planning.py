@@ -18,7 +18,7 @@ from ..providers import registry
 from ..task.model import Resources, Task, Unsupported
 from ..task.overrides import require_values
 from ..task.settings import review_settings
-from . import files, locate, namesakes, rules
+from . import budget, files, history, locate, namesakes, rules
 from .environment import Environment
 from .model import KEPT_CHOICES, Cluster, Nodes, Plan, Sources
 from .request import Request
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 def plan(env: Environment, request: Request, show: bool = True, whole: bool = False) -> Plan:
     """The cluster that exists, or the first choices for making it: with `whole`, all of them."""
     review_task(env, request)
+    history.review(request)
     sources = files.preflight(env, request)
     cluster = replace(locate.find(env, request, to_launch=True), sources=sources)
     if not cluster.machines:
@@ -111,15 +112,17 @@ def spec_for(env: Environment, request: Request, plan: Plan, choice: Choice) -> 
         offer,
         resources,
         volumes=request.task.volumes,
-        buckets=files.bucket_urls(request),
+        buckets=(*files.bucket_urls(request), *history.bucket_of_controller(request)),
         public_key=env.login_key.public if not (capabilities.own_machines or env.check_mode) else "",
         manages_clusters=plan.manages_clusters,
     )
+    spec = spec if plan.cluster.machines else budget.for_new_cluster(request, spec)
     provider = env.provider(offer.place.provider)
     delete = bool(wanted_rule and wanted_rule.down) or not provider.can_stop(spec)
     capabilities = provider.capabilities_of(spec)
     hours = rules.max_hours(request, record.max_hours)
-    return replace(spec, lifetime=rules.lifetime(hours, now, capabilities, delete, rules.watchdog_seconds(request)))
+    spec = replace(spec, lifetime=rules.lifetime(hours, now, capabilities, delete, rules.watchdog_seconds(request)))
+    return spec if plan.cluster.machines else budget.armed_at_creation(spec)
 
 
 def rank(env: Environment, request: Request, sources: Sources, whole: bool) -> tuple[list[Choice], Market]:
@@ -130,7 +133,7 @@ def rank(env: Environment, request: Request, sources: Sources, whole: bool) -> t
     task, market, remembered = request.task, Market(env, request), env.cache.place
     ranked = market.rank(task, whole or remembered is not None)
     solution = optimizer.optimize([task], [ranked], minimize=request.get("minimize", "cost"))
-    choices = files.with_access(env, sources, solution.choices[0])
+    choices = budget.affordable(request, files.with_access(env, sources, solution.choices[0]))
     if remembered:
         # A launch that was cut off may have left machines there that listings do not show yet.
         choices.sort(key=lambda choice: choice.offer.place != remembered)
@@ -193,6 +196,7 @@ def _keep(env: Environment, request: Request, cluster: Cluster, resources: Resou
     size = (record.instance_type, record.cpus, record.memory, record.accelerator, record.use_spot, record.price)
     experimental = registry.about(cluster.place.provider).experimental
     choice = Choice(Offer(cluster.place, *size), resources, num_nodes, experimental=experimental)
+    budget.outlook(env, request, cluster.machines, choice)  # refuses what the budget can't pay for
     env.note(made := Plan(cluster, (choice,), (choice.as_result(),)))
     if env.check_mode:
         _show(env, request, made, [choice], [f"The cluster {record.id.name!r} exists and would be used."])
@@ -207,7 +211,9 @@ def _choose(env: Environment, request: Request, cluster: Cluster, show: bool, wh
     unranked = tuple(sorted(_providers_of(choices[kept:])))
     env.note(made := Plan(cluster, tuple(choices[:kept]), tuple(table.considered(choices)), unranked))
     if show:
-        notes = table.plan_notes(choices[0], market.capabilities, market.sources, rules.max_hours(request))
+        outlook = budget.outlook(env, request, (), choices[0])
+        hours = min(filter(None, [rules.max_hours(request), outlook and outlook.hours]), default=None)
+        notes = table.plan_notes(choices[0], market.capabilities, market.sources, hours)
         _show(env, request, made, choices, notes)
     return made
 
@@ -233,4 +239,5 @@ def _foreseen_rules(env: Environment, request: Request, made: Plan) -> list[str]
     able, lifetime = provider.capabilities_of(spec), spec.lifetime
     rule = rules.idle_rule(rules.wanted_idle_rule(request, choice.resources), None, able, provider.can_stop(spec))
     hours, ends_itself = rules.max_hours(request, spec.record.max_hours), provider.can_end_itself(spec)
-    return rules.in_words(rule, hours, lifetime.delete, able, ends_itself, lifetime.watchdog_seconds)
+    outlook = budget.outlook(env, request, made.cluster.machines, choice)
+    return rules.in_words(rule, hours, lifetime.delete, able, ends_itself, lifetime.watchdog_seconds, outlook)

@@ -14,7 +14,7 @@ from ..protocol.agent import END_COMMAND
 from ..remote import bundle
 from ..skylet.settings import Host, Settings
 from ..task.model import Autostop
-from . import autostop, locate, planning, rules, system_packages
+from . import autostop, budget, history, locate, planning, rules, system_packages
 from .environment import Environment
 from .keys import new_key_pair, public_half
 from .model import Daemons, Nodes, Part
@@ -128,9 +128,10 @@ class _Preparation:
         hours = rules.max_hours(request, self.record.max_hours)
         env.note(Part("cluster.autostop", vars(rule)))
         env.note(Part("cluster.ending", {"lifetime_deletes": deletes, "needs_reap": not ends_itself}))
+        outlook = budget.outlook(env, request, self.cluster.machines, None)
         is_news = rule != standing or self.cluster.changed or request.values.keys() & {"max_hours", "watchdog_minutes"}
         if is_news:  # otherwise the launch's summary is enough
-            env.say("\n".join(rules.in_words(rule, hours, deletes, capabilities, ends_itself, self.patience)))
+            env.say("\n".join(rules.in_words(rule, hours, deletes, capabilities, ends_itself, self.patience, outlook)))
 
     def _bring_up_to_date(self, node: Node) -> Daemons:
         ray, skylet = self._ray(node), self._skylet() if node.is_head else None
@@ -234,4 +235,5 @@ class _Preparation:
             "place": [place.provider, place.region, place.zone],
             "settings": self.end_settings,
             "home": home,
+            **history.orders_for_head(self.request),
         }

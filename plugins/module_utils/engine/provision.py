@@ -13,7 +13,7 @@ from ..cluster.provider import Provider
 from ..cluster.reconcile import Presence, ensure_present, try_place
 from ..errors import InputError
 from ..plan.offer import Offer
-from . import failover, locate, planning, resizing, rules
+from . import budget, failover, history, locate, planning, resizing, rules
 from .environment import Environment
 from .model import Cluster, Deadline, Plan
 from .request import Request
@@ -36,6 +36,10 @@ def ensure_machines(
     choice = replace(cluster.choice or plan.choices[0], resources=resources)
     cluster = replace(cluster, choice=choice, watchdog_deletes=spec.lifetime.delete)
     env.note(cluster)
+    if plan.manages_clusters:
+        history.expect_news(env)
+    if cluster.changed:
+        history.share(env, request)
     if cluster.status != "UP" and not (wait or env.check_mode):
         return cluster
     provider = env.provider(cluster.place.provider)
@@ -55,7 +59,9 @@ def ensure_machines(
 def _create(env: Environment, request: Request, plan: Plan, wait: bool) -> tuple[Cluster, Spec]:
     def create(provider: Provider, spec: Spec) -> Presence:
         env.say(f"Creating {spec.record.num_nodes} node(s) on {spec.place}")
-        return try_place(provider, spec, wait)
+        asked_at, presence = time.time(), try_place(provider, spec, wait)
+        history.saw(env, request, presence.machines, asked_at=asked_at, labels=spec.resources.labels)
+        return presence
 
     plan, spec, presence = failover.fail_over(env, request, plan, create)
     env.differs(f"+ {spec.record.num_nodes} machine(s) on {spec.place}")
@@ -69,18 +75,28 @@ def _repair(env: Environment, request: Request, plan: Plan, wait: bool) -> tuple
     cluster, choice = replace(plan.cluster, changed=False), plan.choices[0]
     provider, spec = env.provider(cluster.place.provider), planning.spec_for(env, request, plan, choice)
     if awake := [machine for machine in cluster.machines if machine.state == "running"]:
-        spec = _with_standing_deadline(request, spec, awake)
+        spec = _with_standing_deadline(request, spec, budget.without_its_deadline(env, awake))
+    elif "max_hours" not in request.values:
+        spec = replace(spec, lifetime=budget.kept_without_record(cluster, spec.lifetime))
+    counted, has_budget = cluster.machines, budget.applies(request, cluster.machines)
     if choice.num_nodes < (size := wanted_count(cluster.machines)):
+        counted = (cluster := budget.settle(env, cluster)).machines
         cluster = resizing.shrink(env, request, cluster, spec)
+        history.saw(env, request, counted, ended=(each for each in counted if each.slot not in range(choice.num_nodes)))
     elif choice.num_nodes > size:
         env.differs(f"+ {choice.num_nodes - size} machine(s) on {cluster.place}")
+    if has_budget:
+        cluster, lifetime = budget.rearm(env, request, cluster, spec.lifetime, choice.num_nodes, counted)
+        record = replace(spec.record, budget=budget.standing_budget(cluster.machines))
+        spec, awake = replace(spec, record=record, lifetime=lifetime), []  # their deadline is seen to
     machines = cluster.machines
     lacks_machines = choice.num_nodes > size or not is_whole(machines)
     lacks_machines |= any(machine.state in ("failed", "deleting") for machine in machines)
     if lacks_machines and provider.about.capabilities.live_offers and not env.check_mode:
         spec = replace(spec, offer=_fresh_offer(provider, spec))
-    presence = ensure_present(provider, spec, env.check_mode, seen=machines, wait=wait)
-    changed = presence.changed
+    asked_at, presence = time.time(), ensure_present(provider, spec, env.check_mode, seen=machines, wait=wait)
+    if changed := presence.changed:
+        history.saw(env, request, presence.machines, asked_at=asked_at)
     if spec.buckets:  # the nodes' identity may not reach them yet
         changed |= provider.bootstrap(spec, env.check_mode)
     moved = "max_hours" in request.values and any(each.expires_at != spec.lifetime.expires_at for each in awake)
@@ -96,7 +112,7 @@ def _repair(env: Environment, request: Request, plan: Plan, wait: bool) -> tuple
         cluster,
         added=tuple(machine.id for machine in machines if machine.id not in earlier),
         started_at=time.time() if presence.changed else 0,
-        new_deadline=Deadline(spec.lifetime.expires_at) if moved or changed else None,
+        new_deadline=Deadline(spec.lifetime.expires_at) if moved or changed or has_budget else None,
     )
     return locate.with_machines(env, request, cluster, machines), spec
 

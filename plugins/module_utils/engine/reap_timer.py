@@ -21,7 +21,7 @@ from .request import Request
 
 FORMAT = 1
 _PLAYBOOK = Path(__file__).resolve().parents[3] / "playbooks" / "reap.yml"
-_VARIABLES = ("cluster", "owner", "infra", "providers", "ssh_key")
+_VARIABLES = ("cluster", "owner", "infra", "providers", "ssh_key", "ledger")
 _ENVIRONMENT = ("PATH", "HOME", "LANG", "LC_ALL", "XDG_CONFIG_HOME", "ANSIBLE_CONFIG", "ANSIBLE_COLLECTIONS_PATH")
 _CRONTAB_SECONDS = 60
 

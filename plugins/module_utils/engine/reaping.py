@@ -16,7 +16,7 @@ from ..parallel import outcomes
 from ..plan.columns import render
 from ..plan.offer import Place
 from ..task.infra import parse_infra
-from . import locate, reap_visit
+from . import history, locate, reap_visit
 from .cache import ClusterCache
 from .describe import describe_cluster
 from .environment import Environment
@@ -45,9 +45,10 @@ class _UnvisitedError(SkyError):
 def reap(env: Environment, request: Request) -> list[dict[str, Any]]:
     scope, providers = scope_of(env, request)
     env.say(f"Reaping {scope.in_words([about.name for about in providers])}.")
-    answers = locate.ask(env, providers, lambda provider: _cases(provider, scope, request.get("stopped_age")))
+    answers = locate.ask(env, providers, lambda provider: _cases(env, provider, scope, request.get("stopped_age")))
     cases = [case for found in answers.by_provider.values() for case in found]
     results = list(zip(cases, outcomes(lambda case: _settle(env, case), cases, _AT_ONCE), strict=True))
+    history.share(env, request)
     reaped = [
         {"name": done.name, "provider": done.provider.about.name, "action": done.action, "reason": done.reason}
         for _case, done in results
@@ -83,11 +84,12 @@ def scope_of(env: Environment, request: Request) -> tuple[Scope, list[About]]:
     return Scope(name, request.get("owner"), infra.region, infra.zone), providers
 
 
-def _cases(provider: Provider, scope: Scope, stopped_age: float | None) -> list[Case]:
+def _cases(env: Environment, provider: Provider, scope: Scope, stopped_age: float | None) -> list[Case]:
     now = time.time()
     # Leftovers first: a launch that is under way then shows its machines in the later listing.
     leftovers = [item for item in provider.leftovers() if scope.has_key(item.key)]
-    listed = [machine for machine in provider.machines() if scope.has_key(machine.key)]
+    history.saw_all(env, provider.about.name, listed := provider.machines())
+    listed = [machine for machine in listed if scope.has_key(machine.key)]
     overdue = {item.key for item in leftovers if item.expires_at and item.expires_at <= now}
     cases = []
     for machines in by_cluster(machine for machine in listed if scope.has_place(machine.place)):
@@ -100,7 +102,7 @@ def _cases(provider: Provider, scope: Scope, stopped_age: float | None) -> list[
             None,
         )
         if found := ruling(provider, machines, now, stopped_age):
-            cases.append(replace(case, action=found[0], reason=found[1]))
+            cases.append(replace(case, action=found[0], reason=found[1], machines=machines))
         elif first.key in overdue:
             cases.append(replace(case, action="cancel", reason="its request for more machines is overdue"))
         elif any(machine.state == "running" and provider.needs_reap(machine) for machine in machines):
@@ -139,8 +141,10 @@ def _carry_out(env: Environment, case: Case) -> Case:
         case.provider.cancel_requests(case.key, case.near)
     elif case.action == "stop":
         ensure_stopped(case.provider, case.key, case.near)
+        history.stopped(env, None, case.machines)
     else:
         ensure_absent(case.provider, case.key, case.near)
+        history.saw(env, None, case.machines, ended=case.machines)
         # What is remembered may be a cluster of the same name in another place.
         place = cache.place
         if not place or (place.provider == case.provider.about.name and (case.near or place).region == place.region):

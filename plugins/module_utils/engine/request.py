@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..cluster.identity import ClusterId
 from ..errors import InputError
@@ -25,6 +25,14 @@ from ..url_masking import passwords_in
 from . import standing_config, variables
 
 
+class Purpose(NamedTuple):
+    """What a cluster works for, as the history of costs shows it."""
+
+    kind: str  # job, pool, service or controller
+    name: str
+    account: str | None = None  # the same for all clusters under one budget
+
+
 @dataclass(frozen=True, eq=False)
 class Request:
     given: Mapping[str, Any] = field(repr=False)  # the variables, without their prefix
@@ -33,6 +41,7 @@ class Request:
     resources: Mapping[str, Any] = field(default_factory=dict)  # keys of a task's `resources`, laid over the task's
     settled_tasks: tuple[Task, ...] | None = None  # in place of those that the variables give
     commits: Mapping[str, Commit] = field(default_factory=dict)  # of git workdirs, where they were settled earlier
+    purpose: Purpose | None = None
 
     def __post_init__(self) -> None:
         _checked = self.values  # a bad value is refused at once
@@ -40,7 +49,7 @@ class Request:
     @cached_property
     def values(self) -> Mapping[str, Any]:
         """Of the variables that are set."""
-        values = variables.read(self.given)
+        values = variables.read({"ledger": self.environ.get("SKYLAUNCH_LEDGER")}) | variables.read(self.given)
         return {"infra": "local", **values} if values.get("providers") == ["local"] else values
 
     def with_variables(self, **more: Any) -> Request:

@@ -72,6 +72,24 @@ def _idle_gpu_minutes(value: Any, where: str) -> float | None:
     return values.duration(value, where, "m") / 60 or values.reject(value, where, "above 0, or -1 for no limit")
 
 
+def _dollars(value: Any, where: str) -> float:
+    amount = values.number(str(value).strip().removeprefix("$"), where)
+    return amount if 0 < amount <= 1e9 or amount == -1 else values.reject(value, where, "above 0, or -1 for no budget")
+
+
+def _moment(value: Any, where: str) -> str:
+    from ..ledger.window import moment
+
+    moment(value, where)
+    return str(value).strip()
+
+
+def _grouping(value: Any, where: str) -> str:
+    from ..ledger.report import grouping
+
+    return grouping(value, where)
+
+
 def _timer_minutes(value: Any, where: str) -> int:
     return values.whole_number(value, where, -1, 60) or values.reject(value, where, "from 1 to 60, or -1 for no timer")
 
@@ -120,6 +138,11 @@ READERS: dict[str, Callable[[Any, str], Any]] = {
     "idle_minutes": values.idle_minutes,
     "wait_for": partial(values.choice, choices=("jobs_and_ssh", "jobs", "none")),
     "max_hours": _hours,
+    "max_total_cost": _dollars,
+    "ledger": _text,
+    **dict.fromkeys(("since", "until"), _moment),
+    "group_by": _grouping,
+    "report_file": lambda value, where: [_path(item, where) for item in _list(value, where)],
     "idle_gpu_minutes": _idle_gpu_minutes,
     "watchdog_minutes": _watchdog_minutes,
     "setup": partial(values.choice, choices=("auto", "always", "never")),

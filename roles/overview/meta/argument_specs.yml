@@ -25,6 +25,20 @@ argument_specs:
       overview_sky_infra:
         description: The place, such as V(aws/us-east-1). By default the variable C(sky_infra).
         type: str
+  costs:
+    short_description: Report what has run, and its cost
+    description:
+      - It calls M(skylaunch.cluster.sky_cost_info) on the controller, and registers C(overview_sky_result), with
+        C(costs) and C(cost_totals).
+      - It also reads the C(sky_*) variables that the playbooks read.
+    author: The Skylaunch maintainers
+    options:
+      overview_sky_cluster:
+        description: The one cluster, managed job or service to report. By default the variable C(sky_cluster).
+        type: str
+      overview_sky_infra:
+        description: The place, such as V(aws/us-east-1). By default the variable C(sky_infra).
+        type: str
   gpus:
     short_description: List the accelerators on offer
     description:

@@ -55,6 +55,7 @@ FLAGS = {
     "wait_for": _rare("--wait-for", "WHAT", "What counts as busy: jobs_and_ssh, jobs or none."),
     "max_hours": Flag("--max-hours", "HOURS", "End the cluster after so long, busy or not. -1 is never."),
     "idle_gpu_minutes": Flag("--idle-gpu-minutes", "MINUTES", "Cancel the job once its GPUs are unused for so long."),
+    "max_total_cost": Flag("--max-total-cost", "DOLLARS", "A budget: end the machines when it is spent. -1 is none."),
     "watchdog_minutes": _rare("--watchdog-minutes", "MINUTES", "How long a machine lives with nothing minding it."),
     "timer_minutes": Flag("--timer-minutes", "MINUTES", "Also have cron run reap this often. -1 removes the timer."),
     "stopped_age": Flag("--stopped-age", "DAYS", "Also delete clusters that have been stopped for so long."),
@@ -86,6 +87,13 @@ FLAGS = {
     "num_jobs": Flag("--num-jobs", "COUNT", "Submit so many copies."),
     "controller": _rare("--controller-infra", "PLACE", "Where the jobs controller is."),
     "forward_credentials": _rare("--forward-credentials", "", "Give the jobs controller this machine's credentials."),
+    # The history of costs
+    "ledger": _rare("--ledger", "URL", "A folder in a bucket that holds a shared history of costs."),
+    "since": Flag("--since", "DATE|AGE", "Where the period starts: 2026-01-31, 7d or all. By default 30d."),
+    "days": Flag("--days", "DAYS", "The same as --since with so many days.", variable="since"),
+    "until": Flag("--until", "DATE|AGE", "Where it ends, that day included. By default now."),
+    "group_by": Flag("--group-by", "WHAT", "Totals by owner, provider, name, kind or label:NAME."),
+    "report_file": Flag("--report-file", "FILE", "Also write a .csv file, or an .html page with a chart.", many=True),
     # The nodes
     "apt_mirrors": _rare("--apt-mirrors", "URL,...", "Mirrors to fall back on."),
     "apt_timeout": _rare("--apt-timeout", "SECONDS", "The silence after which a mirror has failed."),
@@ -101,7 +109,7 @@ FLAGS = {
 }
 
 # Sets of rows that verbs share. Every verb takes the first.
-COMMON = ("owner", "providers", "config", "ssh_key", "result_file")
+COMMON = ("owner", "providers", "config", "ssh_key", "ledger", "result_file")
 RESOURCES = (
     *("infra", "cloud", "gpus", "cpus", "memory", "num_nodes", "use_spot", "max_hourly_cost"),
     *("instance_type", "image_id", "disk_size", "disk_tier", "network_tier", "ports"),
@@ -109,7 +117,7 @@ RESOURCES = (
 INPUTS = ("envs", "secrets", "env_file", "workdir", "git_url", "git_ref")
 PRICES = ("catalog_dir", "catalog_mirror")
 PLAN = ("minimize", "retry_until_up", "retry_for", *PRICES)
-LIFETIME = ("idle_minutes", "down", "max_hours", "wait_for", "watchdog_minutes")
+LIFETIME = ("idle_minutes", "down", "max_hours", "max_total_cost", "wait_for", "watchdog_minutes")
 JOB = ("detach", "idle_gpu_minutes", "task_id", "log_limit", "log_bucket")
 SITE = (
     *("apt_mirrors", "apt_timeout", "package_index", "proxy", "wheel_dir", "python_mirror", "conda_installer"),

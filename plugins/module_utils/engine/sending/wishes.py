@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from ...errors import SkyError
 from ..environment import Environment
+from ..history import bucket_of_controller
 from ..nodes import Node
 from ..request import Request
 from . import checks, copies
@@ -44,7 +45,8 @@ class Wishes:
         """An `agent.files.Wishes`."""
         request = self.request
         programs = [["git"]] * bool(self.commit) + [["podman", "docker"]] * bool(self.container)
-        programs += [["rclone"]] * bool(self.buckets or (node.is_head and request.get("log_bucket")))
+        head_uses_a_bucket = node.is_head and (request.get("log_bucket") or bucket_of_controller(request))
+        programs += [["rclone"]] * bool(self.buckets or head_uses_a_bucket)
         web_files = [
             {
                 "destination": self.destinations[mount.destination],

@@ -115,11 +115,11 @@ class KeyedProvider(Provider):
         return warnings
 
     def can_stop(self, spec: Spec) -> bool:
-        return super().can_stop(spec) and (self.renames or not spec.record.max_hours)
+        return super().can_stop(spec) and (self.renames or not spec.record.has_lifetime)
 
     def why_not_stop(self, machine: Machine) -> str | None:
         if machine.expires_at and not self.renames:
-            return f"on {self.about.title} the lifetime that sky_max_hours gave it could not be set again"
+            return f"on {self.about.title} the lifetime that sky_max_hours or a budget gave it could not be set again"
         return super().why_not_stop(machine)
 
     def bootstrap(self, spec: Spec, check_mode: bool = False) -> bool:

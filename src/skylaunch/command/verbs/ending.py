@@ -34,7 +34,7 @@ def down(run: Run, clusters: tuple[str, ...]) -> None:
     flags.changed("idle_minutes", names="--cancel", metavar="", help="Turn the idle rule off.", value=-1),
     flags.changed("down", help="Delete the cluster when idle, in place of stopping it; or take that back."),
     flags.changed("wait_for", rare=False),
-    *("max_hours", "all_clusters", _NARROWS),
+    *("max_hours", "max_total_cost", "all_clusters", _NARROWS),
     asks=True,
     dryrun=True,
 )
@@ -42,7 +42,8 @@ def down(run: Run, clusters: tuple[str, ...]) -> None:
 def autostop(run: Run, clusters: tuple[str, ...]) -> None:
     """Change when clusters end by themselves: the idle rule, and the lifetime."""
     given = run.variables
-    is_about_the_rest = given.get("down") is False or (given.keys() & {"max_hours", "wait_for"} and "down" not in given)
+    the_rest = given.keys() & {"max_hours", "max_total_cost", "wait_for"}
+    is_about_the_rest = given.get("down") is False or (the_rest and "down" not in given)
     minutes = None if "idle_minutes" in given or is_about_the_rest else _SKYPILOTS_IDLE_MINUTES
     if given.get("idle_minutes") == -1 and given.get("down"):
         raise click.UsageError("Give --cancel or --down, not both.")

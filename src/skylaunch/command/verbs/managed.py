@@ -15,7 +15,7 @@ from ..verb import has_no_effect, verb
 _TASK = (
     *flags.RESOURCES,
     *flags.INPUTS,
-    *("max_hours", "minimize", *flags.PRICES, "controller", "forward_credentials", "log_bucket"),
+    *("max_hours", "max_total_cost", "minimize", *flags.PRICES, "controller", "forward_credentials", "log_bucket"),
     *(row for row in flags.SITE if row != "skylet_port"),
 )
 _ENTRY_POINT = click.argument("words", nargs=-1, type=click.Path(readable=False), metavar="[TASK.yaml | COMMAND]")
