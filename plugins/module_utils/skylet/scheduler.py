@@ -1,4 +1,7 @@
-"""The queue: takes jobs, starts them in order as soon as Ray has room, and cancels them."""
+"""The queue: takes jobs, starts them in order as soon as Ray has room, and cancels them.
+
+The one exception to the order: a job that needs no GPU passes those that wait for GPUs.
+"""
 
 from __future__ import annotations
 
@@ -18,6 +21,7 @@ from .client import NoSuchJobError
 from .context import Context
 from .job_run import JobRun, cancelled
 from .job_spec import JobSpec
+from .overtaking import Overtaking
 from .ray_link import AwayError
 from .store import Job
 
@@ -48,6 +52,7 @@ class Scheduler:
         self._started = time.monotonic()
         self._inherited: set[int] = set()  # the jobs that an earlier skylet took
         self._untidy = True  # Ray may hold a reservation for a job that does not run
+        self._overtaking = Overtaking(context.layout, context.store)
         context.link.on_connect = self._bell.ring
 
     def resume(self) -> None:
@@ -107,6 +112,7 @@ class Scheduler:
                 run_timestamp=datetime.now(UTC).strftime("sky-%Y-%m-%d-%H-%M-%S-%f"),
                 resources=demand.describe(spec, self._context.hosts),
                 task_id=spec.task_id,
+                command=spec.command,
             )
             try:
                 self._store.save_spec(job, spec)
@@ -233,8 +239,23 @@ class Scheduler:
             return 0
         if "busy" in answer:
             self._untidy = self._untidy or not running
-            return self._block(job, f"running jobs to free {job.resources}")
-        return self._take(job, spec, answer, running)
+        elif self._take(job, spec, answer, running):
+            return 0
+        pause = self._block(job, f"running jobs to free {job.resources}")
+        waits_for_gpus = request["count"] and any(other.gpu_share for other in running)
+        return 0 if waits_for_gpus and self._start_one_without_gpus(running) else pause
+
+    def _start_one_without_gpus(self, running: list[Job]) -> bool:
+        """Whatever keeps it from starting is dealt with when its turn comes."""
+        job = self._overtaking.candidate(reversed(self._store.jobs((store.PENDING,))))
+        if job is None or (spec := self._store.spec(job)) is None:
+            return False
+        try:
+            answer = self._place(job, demand.request_for(spec, self._context.hosts), running)
+        except (InputError, AwayError):
+            self._untidy = True
+            return False
+        return "hosts" in answer and self._take(job, spec, answer, running)
 
     def _place(self, job: Job, request: dict[str, Any], running: list[Job]) -> dict[str, Any]:
         link = self._context.link
@@ -244,9 +265,12 @@ class Scheduler:
             for key in set(link.ask("reservations")) - {other.key for other in running}:
                 link.ask("release", name=key)
         in_use = sorted({index for other in running for index in other.nodes})
-        return link.ask("place", timeout=120.0, name=job.key, request={**request, "in_use": in_use})
+        # Jobs that have passed it may hold every share of the CPUs, and must not keep it from its GPUs.
+        was_passed = bool(request["count"]) and any(other.id > job.id for other in running)
+        request = {**request, "in_use": in_use, "without_cpu": was_passed}
+        return link.ask("place", timeout=120.0, name=job.key, request=request)
 
-    def _take(self, job: Job, spec: JobSpec, answer: dict[str, Any], running: list[Job]) -> float:
+    def _take(self, job: Job, spec: JobSpec, answer: dict[str, Any], running: list[Job]) -> bool:
         share = min(spec.accelerator_count, 1)
         clash = demand.gpus_clash(answer["hosts"], answer["gpus"], share, running)
         with self.lock:
@@ -262,11 +286,12 @@ class Scheduler:
                     archive_due=bool(spec.archive_command),
                     log_start=log_file.stat().st_size if job.script_path and log_file.exists() else 0,
                 )
-                self._blocked = None
+                if self._blocked and self._blocked[0] >= job.id:
+                    self._blocked = None
                 if self._begin(started):
-                    return 0
+                    return True
         self._context.link.ask("release", name=job.key)
-        return self._block(job, f"running jobs to free {job.resources}")
+        return False
 
     def _block(self, job: Job, what: str) -> float:
         self._blocked = (job.id, what)
