@@ -63,6 +63,16 @@ def resources_in_words(cluster: Mapping[str, Any]) -> str:
     return f"{len(cluster['nodes'])}x {' '.join(kind)}"
 
 
+def idle_rule_in_brief(rule: Mapping[str, Any]) -> str | None:
+    """`stops after 30 idle minutes`, or None where the rule is off."""
+    minutes, verb = rule["idle_minutes"], "is deleted" if rule["down"] else "stops"
+    if minutes <= 0:
+        return None if minutes else f"{verb} when its jobs end"
+    if minutes > 60 and not minutes % 60:
+        return f"{verb} after {minutes // 60} idle hours"
+    return f"{verb} after {minutes} idle minute{'s' if minutes > 1 else ''}"
+
+
 def _hours_run(machine: Machine, now: float) -> float:
     """Since its latest start: providers keep no account of earlier runs."""
     start = machine.started_at or machine.created_at or now

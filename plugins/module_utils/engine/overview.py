@@ -1,17 +1,18 @@
-"""`status` and `gpus`: questions to every provider at once, neither of which needs SSH or changes anything."""
+"""`status` and `gpus`: questions to every provider at once, neither of which changes a cluster."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import fnmatch
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from ..cluster.fleet import in_rank_order
 from ..cluster.model import Machine
 from ..errors import InputError, SkyError
-from ..plan.columns import dollars, render
+from ..plan.offer import Place
 from ..providers import registry
-from . import locate, remembered
-from .describe import describe_cluster, span
+from . import head_visits, locate, remembered, ssh_file, status_table
+from .describe import describe_cluster
 from .environment import Environment
 from .model import Part
 from .request import Request
@@ -41,7 +42,10 @@ def _survey(env: Environment) -> tuple[list[list[Machine]], locate.Answers[list[
 
 
 def _remembered_besides(
-    env: Environment, request: Request, answers: locate.Answers[list[Machine]]
+    env: Environment,
+    request: Request,
+    answers: locate.Answers[list[Machine]],
+    matters: Callable[[remembered.Remembered], bool],
 ) -> tuple[list[list[Machine]], dict[str, str]]:
     """The clusters that the listings could not show, as far as they can be asked about; and who did not answer."""
     seen = {
@@ -49,7 +53,7 @@ def _remembered_besides(
         for machines in by_cluster(each for found in answers.by_provider.values() for each in found)
     }
     found, unreachable = [], dict(answers.failures)
-    for cluster in remembered.clusters(env.home):
+    for cluster in filter(matters, remembered.clusters(env.home)):
         place = cluster.cache.place
         if place is None or (cluster.key, place.provider) in seen:
             continue
@@ -69,48 +73,69 @@ def _remembered_besides(
     return found, unreachable
 
 
+def survey(
+    env: Environment, request: Request, matters: Callable[[remembered.Remembered], bool]
+) -> tuple[list[list[Machine]], list[str], dict[str, str]]:
+    """Every cluster that can be found, the providers that answered, and why others did not."""
+    listed, answers = _survey(env)
+    besides, unreachable = _remembered_besides(env, request, answers, matters)
+    return listed + besides, list(answers.by_provider), unreachable
+
+
+def is_pattern(word: str) -> bool:
+    return any(sign in word for sign in "*?[")
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(name == pattern or fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+
+
 def status(env: Environment, request: Request) -> list[dict[str, Any]]:
     if request.names_a_cluster:
         found = locate.find(env, request)
-        clusters = [describe_cluster(found.machines, found.id)] if found.machines else []
-        heads = list(found.machines[:1])
-        none = (
-            ""
-            if clusters
-            else f"{request.owner} has no cluster named {request.cluster.name!r}. {locate.what_exists(env, request)}"
-        )
+        pairs = [(describe_cluster(found.machines, found.id), found.machines)] if found.machines else []
+        what_exists = "" if pairs else locate.what_exists(env, request)
+        none = f"{request.owner} has no cluster named {request.cluster.name!r}. {what_exists}"
+        if found.is_certain and (place := env.cache.place) and request.covers(place):
+            _withdraw_names(env, {env.key: place}, [found.machines])
     else:
-        listed, answers = _survey(env)
-        besides, unreachable = _remembered_besides(env, request, answers)
-        clusters, answered = [describe_cluster(machines) for machines in listed + besides], answers.by_provider
-        heads = [machines[0] for machines in listed + besides]
-        none = f"No clusters. Asked: {', '.join(answered)}."
-        if unreachable:
-            env.note(Part("unreachable", unreachable))
-            none = f"No cluster is on {', '.join(answered)}. Not known: {', '.join(unreachable)}."
+        pairs, none = _matching(env, request)
     if why := locate.why_none_was_asked(env, request):
         env.warn(why)
+    clusters = [cluster for cluster, _machines in pairs]
     for cluster in clusters:
         if cluster["status"] == "UP" and remembered.is_half_built(env.home, cluster["key"]):
             cluster["status"] = "INIT"
             if request.names_a_cluster:
                 env.note(Part("cluster.status", "INIT"))
+    head_visits.visit_each(env, pairs)
     env.note(Part("clusters", clusters))
-    header = ("NAME", "OWNER", "STATUS", "PLACE", "RESOURCES", "AGE", "HOURLY", "COST SO FAR", "TIME LEFT")
-    rows = [_status_row(env, cluster, head) for cluster, head in zip(clusters, heads, strict=True)]
-    env.say(render(header, rows) if clusters else none)
+    env.say(status_table.table(env, pairs) if pairs else none)
     return clusters
 
 
-def _status_row(env: Environment, cluster: dict[str, Any], head: Machine) -> tuple[object, ...]:
-    accelerators = [f"{name}:{count:g}" for name, count in (cluster["accelerators"] or {}).items()]
-    kind = filter(None, [cluster["instance_type"] or "node", *accelerators, cluster["use_spot"] and "spot"])
-    resources = f"{len(cluster['nodes'])}x {' '.join(kind)}"
-    able = env.provider(head.place.provider).capabilities_of(head) if cluster["status"] == "STOPPED" else None
-    only_disks = able and able.rented and not able.stopped_still_bills
-    money = ("disks" if only_disks else dollars(cluster["hourly_cost"]), dollars(cluster["cost_so_far"]))
-    who = (cluster["name"], cluster["owner"], cluster["status"], cluster["infra"])
-    return (*who, resources, span(cluster["age_seconds"]), *money, span(cluster["seconds_left"]))
+def _matching(env: Environment, request: Request) -> tuple[list[tuple[dict[str, Any], tuple[Machine, ...]]], str]:
+    """The clusters, and what to say if there are none."""
+    patterns = request.get("matching", ["*"])
+    found, answered, unreachable = survey(env, request, lambda cluster: matches(cluster.name, patterns))
+    places = {each.key: each.cache.place for each in remembered.clusters(env.home) if matches(each.name, patterns)}
+    certain = set(answered) - unreachable.keys()
+    _withdraw_names(env, {key: place for key, place in places.items() if place and place.provider in certain}, found)
+    pairs = [(describe_cluster(machines), tuple(machines)) for machines in found]
+    which = f" that matches {' or '.join(patterns)}" if "matching" in request.values else ""
+    none = f"No cluster{which or 's'}. Asked: {', '.join(answered)}."
+    if unreachable:
+        env.note(Part("unreachable", unreachable))
+        none = f"No cluster{which} is on {', '.join(answered)}. Not known: {', '.join(unreachable)}."
+    return [pair for pair in pairs if matches(pair[0]["name"], patterns)], none
+
+
+def _withdraw_names(env: Environment, places: Mapping[str, Place], found: Iterable[Sequence[Machine]]) -> None:
+    """The address of a cluster that has stopped or ended by itself may soon be a stranger's."""
+    running = {(each.key, each.place.provider) for machines in found for each in machines if each.state == "running"}
+    for key, place in places.items():
+        if (key, place.provider) not in running and not env.check_mode:
+            ssh_file.drop(env.home, key)
 
 
 def gpus(env: Environment, request: Request) -> list[dict[str, Any]]:

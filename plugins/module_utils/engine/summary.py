@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..plan.columns import dollars
-from .describe import resources_in_words, span
+from .describe import idle_rule_in_brief, resources_in_words, span
 from .request import Request
 
 Result = Mapping[str, Any]
@@ -76,22 +76,13 @@ def _cost(cluster: Result) -> str:
 
 
 def _when_it_ends(cluster: Result) -> str:
-    rule, ending, ways = cluster["autostop"], cluster["ending"], []
-    if rule["idle_minutes"] >= 0:
-        when = f"after {_idle_time(rule['idle_minutes'])}" if rule["idle_minutes"] else "when its jobs end"
-        ways.append(f"{'is deleted' if rule['down'] else 'stops'} {when}")
+    ending, ways = cluster["ending"], list(filter(None, [idle_rule_in_brief(cluster["autostop"])]))
     if cluster["seconds_left"] is not None:
         ways.append(f"{'is deleted' if ending['lifetime_deletes'] else 'stops'} in {span(cluster['seconds_left'])}")
         ways[-1] += " at the latest" if len(ways) > 1 else ", even mid-job"
     if not ways:
         return "It runs until you end it."
     return f"It {', and '.join(ways)}{', but only while reap is on a timer' if ending['needs_reap'] else ''}."
-
-
-def _idle_time(minutes: int) -> str:
-    if minutes > 60 and not minutes % 60:
-        return f"{minutes // 60} idle hours"
-    return f"{minutes} idle minute{'s' if minutes > 1 else ''}"
 
 
 def _assignment(name: str, value: str) -> str:

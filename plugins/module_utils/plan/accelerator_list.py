@@ -16,6 +16,7 @@ from .price_list import PriceList
 from .sources import Source
 
 Row = dict[str, Any]
+_COMMON = ("A10", "A100", "A100-80GB", "A10G", "B200", "H100", "H200", "L4", "L40S", "T4", "V100")
 
 
 def rows(
@@ -27,7 +28,7 @@ def rows(
     region: str | None = None,
     zone: str | None = None,
 ) -> list[Row]:
-    """The cheapest machine for each accelerator, count and provider, then the rows of `stock`.
+    """The cheapest machine for each accelerator, count and provider, common GPUs first; then the rows of `stock`.
 
     With a `name`, which may be the start of one, there is a row for each region. Rows of `stock` have the keys
     `requestable`, `total`, `free` and `node`; the others have `count`, `hourly_cost` and `spot_hourly_cost`.
@@ -53,6 +54,8 @@ def rows(
                 groups.setdefault(key, []).append(offer)
     priced = [_priced_row(key[0], key[1], offers) for key, offers in sorted(groups.items())]
     priced.sort(key=lambda row: (row["accelerator"].lower(), row["count"], _or_last(row["hourly_cost"])))
+    if not name:
+        priced.sort(key=lambda row: row["accelerator"] not in _COMMON)
     if count is not None:
         counted = [one for one in counted if max(one.requestable, default=one.total or math.inf) >= count]
     counted.sort(key=lambda one: (one.node is not None, str(one.place), one.accelerator, one.node or ""))
