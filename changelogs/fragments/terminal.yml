@@ -7,7 +7,6 @@ minor_changes:
   - "``sky_job_name`` names a job, and ``sky_job`` takes names."
   - "``status`` shows a cluster's address, jobs, idle rule and endpoints; ``queue`` each job's command; ``gpus`` common
     GPUs first."
-  - "``queue`` returns the newest 1,000 jobs and all unfinished ones. It warns of any others, and counts them in
-    ``jobs_left_out``. ``sky_limit=0`` returns all."
+  - "``sky_limit`` has ``queue`` list only the newest jobs and the unfinished ones, which is quick however long the history."
   - A job that needs no GPU starts ahead of one that waits for GPUs.
   - The stdout callback ``skylaunch.cluster.quiet`` shows little besides a job's output, the summary and errors.
