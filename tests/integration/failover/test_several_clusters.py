@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, overview, selection
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import JOBS_CONTROLLER
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import JOBS_CONTROLLER, Purpose
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import controller
 
@@ -39,7 +39,7 @@ def test_fault_31_a_pattern_takes_only_the_owners_own_matches(clouds):
     make(clouds, "run2", infra="aws")
     make(clouds, "run4", owner="bob")
     managed = clouds.caller(cluster="run5", infra="gcp")
-    managed.request = replace(managed.request, made_by=JOBS_CONTROLLER)
+    managed.request = replace(managed.request, purpose=Purpose("job", "run5"))
     managed.ensure_machines()
 
     assert set(selection.CONTROLLERS) == {controller.LOCAL_NAME, controller.REMOTE_NAME}
