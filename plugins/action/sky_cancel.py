@@ -20,6 +20,6 @@ class ActionModule(StepAction):
 
     def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
         targets.refuse_empty_cluster(request, self.blank)
-        targets.refuse_empty_jobs(request, self.blank, "job")
+        targets.refuse_empty_jobs(request, self.blank, "job", "job_name")
         cluster = locate.require_named(env, request)
         return {"changed": bool(jobs.cancel_jobs(env, targets.prefer_named_jobs(request), cluster))}

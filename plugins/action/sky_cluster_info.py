@@ -12,7 +12,7 @@ from ..plugin_utils.step import StepAction
 
 
 class ActionModule(StepAction):
-    argument_spec = options_from_variables(*CLUSTER_OPTIONS)
+    argument_spec = options_from_variables(*CLUSTER_OPTIONS, "matching")
     shows = ("clusters",)
 
     def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:

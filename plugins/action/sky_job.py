@@ -23,6 +23,7 @@ class ActionModule(FollowingAction):
     argument_spec = options_from_variables(
         *CLUSTER_OPTIONS,
         *TASK_OPTIONS,
+        "job_name",
         "detach",
         "down",
         "log_limit",

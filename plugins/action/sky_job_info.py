@@ -12,8 +12,8 @@ from ..plugin_utils.step import StepAction
 
 
 class ActionModule(StepAction):
-    argument_spec = options_from_variables(*CLUSTER_OPTIONS, "all")
-    shows = ("jobs",)
+    argument_spec = options_from_variables(*CLUSTER_OPTIONS, "all", "limit")
+    shows = ("jobs", "jobs_left_out")
 
     def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
         jobs.list_jobs(env, request, locate.find(env, request))

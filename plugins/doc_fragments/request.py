@@ -231,10 +231,51 @@ options:
 options:
   job:
     description:
-    - A job's id. By default the latest job.
+    - A job's id or name. By default the latest job.
     - When it is not given, the variable C(sky_job) is used.
     type: list
-    elements: int
+    elements: raw
+"""
+
+    JOB_NAME = r"""
+options:
+  job_name:
+    description:
+    - The job's name. By default the task's.
+    - When it is not given, the variable C(sky_job_name) is used.
+    type: str
+    version_added: 0.2.0
+"""
+
+    LIMIT = r"""
+options:
+  limit:
+    description:
+    - How many jobs to list besides the unfinished ones. By default all are returned and 200 shown. V(0) shows all.
+    - When it is not given, the variable C(sky_limit) is used.
+    type: int
+    version_added: 0.2.0
+"""
+
+    MATCHING = r"""
+options:
+  matching:
+    description:
+    - Names of clusters, and patterns such as V(sweep-*).
+    - When it is not given, the variable C(sky_matching) is used.
+    type: list
+    elements: str
+    version_added: 0.2.0
+"""
+
+    ALL_CLUSTERS = r"""
+options:
+  all_clusters:
+    description:
+    - Whether to stop or delete every cluster of the owner's, but for those of managed jobs.
+    - When it is not given, the variable C(sky_all_clusters) is used.
+    type: bool
+    version_added: 0.2.0
 """
 
     LOG_LIMIT = r"""

@@ -15,6 +15,7 @@ description:
   C(cluster.watchdog_ends_at) in the result says when it is. O(idle_minutes) takes effect once there is a skylet.
 - A cluster that exists with other resources is refused, and nothing is deleted.
 - V(stopped) keeps the disks. V(absent) deletes all that the cluster owns, and confirms that it is gone.
+- With O(matching) or O(all_clusters), those two states apply to several of the owner's clusters.
 author: The Skylaunch maintainers (@skylaunch)
 extends_documentation_fragment:
 - skylaunch.cluster.request
@@ -30,6 +31,8 @@ extends_documentation_fragment:
 - skylaunch.cluster.request.idle_minutes
 - skylaunch.cluster.request.down
 - skylaunch.cluster.request.retry_for
+- skylaunch.cluster.request.matching
+- skylaunch.cluster.request.all_clusters
 options:
   state:
     description: The wanted state.
@@ -81,6 +84,12 @@ cluster:
     status: UP
     infra: local
     hourly_cost: 0.0
+clusters:
+  description: Each cluster that was picked, as in C(sky_result.cluster).
+  returned: with O(matching) or O(all_clusters)
+  type: list
+  elements: dict
+  version_added: 0.2.0
 plan:
   description: The choice, those that were considered and the attempts, as in C(sky_result.plan).
   returned: when machines were planned

@@ -20,6 +20,7 @@ extends_documentation_fragment:
 - skylaunch.cluster.request.detach
 - skylaunch.cluster.request.down
 - skylaunch.cluster.request.log_limit
+- skylaunch.cluster.request.job_name
 options:
   setup:
     description:

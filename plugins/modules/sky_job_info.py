@@ -14,6 +14,7 @@ extends_documentation_fragment:
 - skylaunch.cluster.request
 - skylaunch.cluster.request.cluster
 - skylaunch.cluster.request.all
+- skylaunch.cluster.request.limit
 """
 
 EXAMPLES = r"""
@@ -24,8 +25,13 @@ EXAMPLES = r"""
 
 RETURN = r"""
 jobs:
-  description: Each job's C(id), C(name), C(status), C(exit_codes) and times.
+  description: Each job's C(id), C(name), C(command), C(status), C(exit_codes) and times.
   returned: success
   type: list
   elements: dict
+jobs_left_out:
+  description: How many older jobs, all of which have ended, O(limit) left out.
+  returned: success
+  type: int
+  version_added: 0.2.0
 """

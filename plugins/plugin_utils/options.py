@@ -22,14 +22,14 @@ RESOURCE_OPTIONS = {
     "priority": {"type": "int"},
 }
 _TYPES = {
-    "bool": ("use_spot", "down", "detach", "follow", "all", "forward_credentials", "deep"),
+    "bool": ("use_spot", "down", "detach", "follow", "all", "forward_credentials", "deep", "all_clusters"),
     "int": (
         *("num_nodes", "idle_minutes", "watchdog_minutes", "timer_minutes", "tail", "log_limit", "workers"),
-        *("num_jobs", "priority", "apt_timeout"),
+        *("num_jobs", "priority", "apt_timeout", "limit"),
     ),
     "float": ("max_total_cost", "max_hourly_cost", "max_hours"),
     "path": ("ssh_key", "catalog_dir", "env_file", "dest", "result_file", "wheel_dir"),
-    "list": ("report_file", "providers", "apt_mirrors", "ray_options", "paths", "job"),
+    "list": ("report_file", "providers", "apt_mirrors", "ray_options", "paths", "job", "matching"),
     "dict": ("config", "envs", "secrets"),
     "raw": ("task", "gpus", "workdir"),  # each is a text or a mapping
 }
@@ -41,7 +41,7 @@ def options_from_variables(*names: str, **own: Any) -> dict[str, Any]:
     spec: dict[str, Any] = {}
     for name in names:
         kind = _TYPE_OF.get(name, "str")
-        elements = {"elements": "int" if name == "job" else "str"} if kind == "list" else {}
+        elements = {"elements": "raw" if name == "job" else "str"} if kind == "list" else {}
         spec[name] = {"type": kind, **elements, "is_variable": True}
     if "cluster" in spec:
         spec["cluster"]["aliases"] = ["name"]

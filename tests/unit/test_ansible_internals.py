@@ -10,6 +10,7 @@ PLUGINS = REPOSITORY / "plugins"
 DOCUMENTED_MODULES = (
     "ansible.errors",
     "ansible.module_utils.",
+    "ansible.plugins.callback",
     "ansible.plugins.connection",
     "ansible.plugins.inventory",
     "ansible.plugins.lookup",

@@ -44,6 +44,27 @@ def listing(layout: Layout, reply: Reply, all_jobs: bool) -> list[dict[str, Any]
     return _client(layout).jobs(all_jobs)
 
 
+def newest(layout: Layout, reply: Reply, limit: int) -> dict[str, Any]:
+    return _client(layout).newest(limit)
+
+
+def named(layout: Layout, reply: Reply, name: str) -> list[dict[str, Any]]:
+    return _client(layout).named(name)
+
+
+def glance(layout: Layout, reply: Reply) -> dict[str, Any]:
+    """For `status`, which starts no skylet and does not count as a use of the cluster."""
+    if (address := skylet_service.address(layout)) is None:
+        raise SkyError("The cluster's job daemon is not running.")
+    client = Client(address, patience=0)
+    left = client.idle_seconds_left()
+    return {
+        "autostop": holds.idle_rule(layout) or {"idle_minutes": -1, "down": False},
+        "idle_seconds_left": None if left is None else round(left),
+        "unfinished_jobs": [{key: job[key] for key in ("id", "name", "status")} for job in client.jobs(False)],
+    }
+
+
 def cancel(layout: Layout, reply: Reply, ids: list[int] | None, all_jobs: bool) -> list[int]:
     client = _client(layout)
     cancelled = client.cancel(ids, all_jobs)

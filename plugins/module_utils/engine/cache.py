@@ -12,12 +12,14 @@ from ..masking import looks_like_credential
 from ..node.stages import write_private
 from ..plan.offer import Place
 from ..providers import registry
+from . import ssh_file
 
 FORMAT = 1
 
 
 class ClusterCache:
     def __init__(self, home: Path, key: str) -> None:
+        self._home = home
         self.folder = home / "clusters" / key
         self.known_hosts = self.folder / "known_hosts"
         self.ssh_config = self.folder / "ssh_config"
@@ -53,6 +55,7 @@ class ClusterCache:
 
     def forget(self) -> None:
         self.hang_up()
+        ssh_file.drop(self._home, self.folder.name)
         shutil.rmtree(self.folder, ignore_errors=True)
 
     def _read(self) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from ..errors import InputError, SkyError
 from ..node import views
 from ..parallel import outcomes
 from ..remote.inbox import Inbox
-from . import locate
+from . import job_names, locate
 from .environment import Environment
 from .model import Job, Part
 from .nodes import Node, open_nodes, raise_failures
@@ -32,9 +32,7 @@ def download(env: Environment, request: Request) -> tuple[list[str], bool]:
 
 
 def _fetch(env: Environment, request: Request) -> tuple[list[str], bool]:
-    paths, ids = request.get("paths", []), request.get("job", [])
-    if len(ids) > 1:
-        raise InputError("sky_job: download takes one job. Give a single id.")
+    paths, wanted = request.get("paths", []), job_names.at_most_one(request, "download takes one job")
     for path in paths:
         try:
             views.normal(path)
@@ -47,13 +45,13 @@ def _fetch(env: Environment, request: Request) -> tuple[list[str], bool]:
         staying_awake([] if env.check_mode else nodes) as hold,
     ):
         head = nodes[0]
-        agent = head.agent if paths and not ids else head.runtime_agent
+        agent = head.agent if paths and wanted is None else head.runtime_agent
         head.reach(agent)
         if not env.check_mode:
             agent.call("awake.stay", **hold)
-        if paths and not ids:
+        if paths and wanted is None:
             return _fetch_paths(env, nodes, paths, folder)
-        env.note(Job(job := head.runtime_agent.call("jobs.find", job_id=ids[0] if ids else None)))
+        env.note(Job(job := job_names.find(head, wanted)))
         if not paths:
             return _fetch_logs(env, head, job, folder)
         return _fetch_paths(env, [nodes[index] for index in job["nodes"] if index < len(nodes)] or nodes, paths, folder)

@@ -13,7 +13,7 @@ from ..cluster.teardown import StillBillingError, ensure_absent, ensure_stopped
 from ..errors import InputError, SkyError
 from ..plan.offer import Place
 from ..providers import registry
-from . import budget, files, history, locate, namesakes, remembered
+from . import budget, files, history, locate, namesakes, remembered, ssh_names
 from .environment import Environment
 from .model import Cluster
 from .request import Request
@@ -31,6 +31,8 @@ def stop(env: Environment, request: Request, workers_only: bool = False) -> Clus
         listed = [each for each in provider.machines(env.key, place) if covers(each.place)]
         cluster = budget.settle(env, locate.with_machines(env, request, cluster, listed), is_stopped=True)
         history.share(env, request)
+    if not env.check_mode:
+        ssh_names.refresh(env, cluster)
     what = f"{_title(request, workers_only)} on {place}"
     if changed:
         disks = "The disks stay" + (", and are billed until down." if provider.about.capabilities.rented else ".")
@@ -85,6 +87,8 @@ def tear_down(env: Environment, request: Request, known: Cluster | None = None, 
         env.cache.forget()
         remembered.end_building(request.home, env.key)
     cluster = locate.with_machines(env, request, cluster, left)
+    if workers_only and not env.check_mode:
+        ssh_names.refresh(env, cluster)
     if changed:
         _say_deleted(env, request, doomed, [name for name, did in deleted.by_provider.items() if did], workers_only)
     if twins:

@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 import contextlib
-import time
 import uuid
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..errors import InputError, SkyError
-from ..plan.columns import render
+from ..errors import SkyError
 from ..task.model import Accelerator, Task
-from . import files, locate, outcomes, rules
-from .describe import span
+from . import files, job_names, job_table, locate, outcomes, rules
 from .environment import Environment
 from .following import follow, raise_unless_succeeded
 from .log_copy import LogCopyError
@@ -22,7 +19,7 @@ from .nodes import Node, open_nodes
 from .request import Request
 
 _UNTIL_FOLLOWING_BEGINS = 15.0
-_MOST_ROWS = 200
+_ALL = 2**62
 
 
 @contextlib.contextmanager
@@ -43,7 +40,7 @@ def run_job(env: Environment, request: Request, nodes: Nodes, with_setup: bool, 
         setup_digest, setup_is_due = setup_step.weigh(env, request, nodes, accelerator.count if accelerator else 0)
     has_work = not cluster.is_restart and bool(task.run or setup_is_due)
     if has_work:
-        env.differs(f"+ job {task.name or '-'} on {cluster.id.name}")
+        env.differs(f"+ job {request.get('job_name') or task.name or '-'} on {cluster.id.name}")
     if env.check_mode:
         return Job(changed=has_work)
     detach, down = request.get("detach", False), bool(request.get("down"))
@@ -103,38 +100,30 @@ def _note_skylet(env: Environment, head: Node) -> None:
 
 def show_log(env: Environment, request: Request, cluster: Cluster) -> Job:
     """Print a job's log and, unless told not to follow, end with its outcome."""
-    ids = request.get("job", [])
-    if len(ids) > 1:
-        raise InputError("sky_job: logs shows one job. Give a single id.")
+    wanted = job_names.at_most_one(request, "logs shows one job")
     with open_head(env, request, cluster) as head:
-        job = Job(head.runtime_agent.call("jobs.find", job_id=ids[0] if ids else None))
+        job = Job(job_names.find(head, wanted))
         job = follow(env, request, head, job, until_end=request.get("follow", True), tail=request.get("tail", 0))
     if job.state["ended"]:
         raise_unless_succeeded(env, cluster, job)
     return job
 
 
-def list_jobs(env: Environment, request: Request, cluster: Cluster) -> list[dict[str, Any]]:
+def list_jobs(env: Environment, request: Request, cluster: Cluster, whole: bool = True) -> list[dict[str, Any]]:
+    """The newest `sky_limit` and every unfinished one. Without it all, or unless `whole` those of the table."""
+    asked = request.get("limit")
+    limit = (0 if whole else job_table.MOST_ROWS) if asked is None else asked
     with open_head(env, request, cluster) as head:
-        jobs = head.runtime_agent.call("jobs.listing", all_jobs=request.get("all", True))
+        found = head.runtime_agent.call("jobs.newest", limit=(limit or _ALL) if request.get("all", True) else 0)
         _note_skylet(env, head)
-    jobs = [{key: job[key] for key in job if key != "last_lines"} for job in jobs]
+    jobs, left_out = found["jobs"], found["left_out"] if request.get("all", True) else 0
+    for job in jobs:
+        job.pop("last_lines")
+        job.setdefault("command", "")
     env.note(Part("jobs", jobs))
-    rows = [_queue_row(job) for job in jobs[:_MOST_ROWS]]
-    more = f"\n{len(jobs) - len(rows)} older jobs are in sky_result.jobs." if len(jobs) > len(rows) else ""
-    env.say(
-        render(("ID", "NAME", "USER", "STATUS", "RESOURCES", "SUBMITTED", "RAN FOR"), rows) + more
-        if jobs
-        else "No jobs."
-    )
+    env.note(Part("jobs_left_out", left_out))
+    env.say(job_table.table(jobs, left_out, job_table.MOST_ROWS if asked is None else len(jobs)))
     return jobs
-
-
-def _queue_row(job: dict[str, Any]) -> tuple[object, ...]:
-    now = time.time()
-    ran_for = job["started_at"] and (job["ended_at"] or now) - job["started_at"]
-    about = (job[key] for key in ("id", "name", "username", "status", "resources"))
-    return (*about, f"{span(now - job['submitted_at'])} ago", span(ran_for))
 
 
 def cancel_jobs(env: Environment, request: Request, cluster: Cluster) -> list[int]:
@@ -143,10 +132,10 @@ def cancel_jobs(env: Environment, request: Request, cluster: Cluster) -> list[in
         agent = head.runtime_agent
         if request.get("all"):
             jobs = agent.call("jobs.listing", all_jobs=False)
-        elif ids := request.get("job"):
-            jobs = [agent.call("jobs.find", job_id=job_id) for job_id in ids]
+        elif wanted := job_names.wanted(request):
+            jobs = job_names.find_each(head, wanted)
         else:
-            jobs = agent.call("jobs.listing", all_jobs=True)[:1]
+            jobs = agent.call("jobs.newest", limit=1)["jobs"][:1]
         cancelled = [job["id"] for job in jobs if not job["ended"]]
         if cancelled and not env.check_mode:
             cancelled = agent.call("jobs.cancel", ids=cancelled, all_jobs=False)
@@ -165,7 +154,8 @@ def _job_spec(request: Request, head: Node, setup_digest: str | None, request_id
     accelerator = _accelerator(head.cluster, task)
     spec = JobSpec(
         request_id=request_id or uuid.uuid4().hex,
-        name=task.name or "-",
+        name=request.get("job_name") or task.name or "-",
+        command=job_table.command_of(task.run or task.setup, request.secrets()),
         username=request.owner,
         setup=task.setup if setup_digest else None,
         setup_digest=setup_digest,

@@ -14,7 +14,7 @@ from ..protocol.agent import END_COMMAND
 from ..remote import bundle
 from ..skylet.settings import Host, Settings
 from ..task.model import Autostop
-from . import autostop, budget, history, locate, planning, rules, system_packages
+from . import autostop, budget, history, locate, planning, rules, ssh_names, system_packages
 from .environment import Environment
 from .keys import new_key_pair, public_half
 from .model import Daemons, Nodes, Part
@@ -75,6 +75,7 @@ class _Preparation:
         raise_failures(answers)
         if not env.check_mode:
             write_ssh_config(env, self.nodes)
+            ssh_names.publish(env, self.nodes)
         env.note(Part("cluster.ssh", self.head.login_command()))
         changed = installed or bool(self.differences)
         ready = Nodes(self.cluster, {}, dict(enumerate(answers)), None if env.check_mode else self.hold, changed)

@@ -13,7 +13,7 @@ from ..cluster.provider import Provider
 from ..cluster.reconcile import Presence, ensure_present, try_place
 from ..errors import InputError
 from ..plan.offer import Offer
-from . import budget, failover, history, locate, planning, resizing, rules
+from . import budget, failover, history, locate, planning, remembered, resizing, rules
 from .environment import Environment
 from .model import Cluster, Deadline, Plan
 from .request import Request
@@ -52,6 +52,8 @@ def ensure_machines(
     if spec.resources.ports and not env.check_mode:
         cluster = replace(cluster, endpoints=provider.endpoints(cluster.machines, spec.resources.ports))
         env.say("\n".join(f"Port {port} is at {address}" for port, address in cluster.endpoints.items()))
+    if not env.check_mode:
+        remembered.keep_ports(env.cache, cluster.endpoints, exact_ports)
     env.note(cluster)
     return cluster
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from ..node.stages import read_record, write_record
 from .cache import ClusterCache
 from .environment import Environment
 
-_IDENTITY = "identity.json"
+_IDENTITY, _LOGIN, _PORTS = "identity.json", "login.json", "ports.json"
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,26 @@ def keep_identity(cache: ClusterCache, cluster: ClusterId, made_from: str | None
 
 def folder_of(cache: ClusterCache) -> str | None:
     return read_record(cache.folder / _IDENTITY).get("folder")
+
+
+def note_login(cache: ClusterCache) -> None:
+    if not (cache.folder / _LOGIN).exists():
+        write_record(cache.folder / _LOGIN, {})
+
+
+def has_logged_in(cache: ClusterCache) -> bool:
+    """Earlier versions left only the cluster's SSH settings."""
+    return (cache.folder / _LOGIN).exists() or cache.ssh_config.exists()
+
+
+def keep_ports(cache: ClusterCache, ports: Iterable[str], only_those: bool) -> None:
+    before = ports_of(cache)
+    if (now := sorted({*ports, *([] if only_those else before)})) != before:
+        write_record(cache.folder / _PORTS, {"ports": now})
+
+
+def ports_of(cache: ClusterCache) -> list[str]:
+    return read_record(cache.folder / _PORTS).get("ports", [])
 
 
 def clusters(home: Path) -> list[Remembered]:

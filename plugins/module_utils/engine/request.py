@@ -24,6 +24,8 @@ from ..task.overrides import Overrides, apply
 from ..url_masking import passwords_in
 from . import standing_config, variables
 
+JOBS_CONTROLLER = "jobs-controller"
+
 
 class Purpose(NamedTuple):
     """What a cluster works for, as the history of costs shows it."""
@@ -72,7 +74,13 @@ class Request:
 
     @property
     def origin(self) -> str | None:
-        return f"awx-job-{self.awx['job_id']}" if self.awx.get("job_id") else None
+        return (
+            f"awx-job-{self.awx['job_id']}" if self.awx.get("job_id") else JOBS_CONTROLLER if self._is_managed else None
+        )
+
+    @property
+    def _is_managed(self) -> bool:
+        return self.purpose is not None and self.purpose.kind != "controller"
 
     @property
     def names_a_cluster(self) -> bool:

@@ -15,6 +15,8 @@ _NARROW_IT = {
     "task": "the task",
     "infra": "the place",
     "job": "the job's id",
+    "job_name": "the job's name",
+    "matching": "the list of names",
     "pool": "the pool's name",
     "controller": "the controller's place",
 }
@@ -29,7 +31,7 @@ def refuse_empty_options(options: Mapping[str, Any], ends_things: bool) -> None:
 
 def refuse_empty_cluster(request: Request, blank: Collection[str]) -> None:
     """`blank` holds the variables that are defined and empty. Mostly that means "not set", but here it means `sky`."""
-    for name in ("cluster", "task"):
+    for name in ("cluster", "task", "matching"):
         if name in blank and not request.names_a_cluster:
             raise InputError(f"sky_{name} is empty, so nothing was changed. Give sky_cluster, the cluster's name.")
 
@@ -47,4 +49,4 @@ def refuse_empty_jobs(request: Request, blank: Collection[str], *selectors: str)
 
 def prefer_named_jobs(request: Request) -> Request:
     """`sky_all` also serves `queue`, so it may be a standing variable. It never widens a list of ids."""
-    return request.with_variables(all=None) if request.get("job") else request
+    return request.with_variables(all=None) if request.get("job") or request.get("job_name") else request

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -102,8 +103,19 @@ def _watchdog_minutes(value: Any, where: str) -> int:
     )
 
 
-def _job_ids(value: Any, where: str) -> list[int]:
-    return [values.whole_number(item, where, 0, 2**62) for item in _list(value, where)]
+def _jobs(value: Any, where: str) -> list[int | str]:
+    """Ids and names. What looks like a number is an id."""
+    return [
+        values.whole_number(item, where, 0, 2**62) if re.fullmatch(r"[-+.\d\s]+", item) else _name(item, where)
+        for item in _list(value, where)
+    ]
+
+
+def _patterns(value: Any, where: str) -> list[str]:
+    """Not read as other lists are, since a pattern may begin or end with a bracket."""
+    items = value if isinstance(value, list) else re.split(r"[,\n]", _text(value, where))
+    names = [_name(item, where) for item in items if not values.is_unset(item)]
+    return names or values.reject(value, where, "at least one name or pattern")
 
 
 def _ports(value: Any, where: str) -> list[str]:
@@ -153,7 +165,11 @@ READERS: dict[str, Callable[[Any, str], Any]] = {
     "num_jobs": values.job_count,
     "timer_minutes": _timer_minutes,
     "priority": values.whole_number,
-    "job": _job_ids,
+    "job": _jobs,
+    "job_name": _name,
+    "limit": partial(values.whole_number, minimum=0),
+    "matching": _patterns,
+    "all_clusters": values.boolean,
     "ray_options": _words,
     "skylet_port": partial(values.whole_number, minimum=1, maximum=65535),
 }

@@ -32,6 +32,10 @@ class SkyletUnreachableError(SkyError):
     pass
 
 
+class _OlderSkyletError(SkyError):
+    """It lacks the call."""
+
+
 class Client:
     """Every call is safe to repeat, and is repeated for up to `patience` seconds while the skylet is away."""
 
@@ -59,6 +63,28 @@ class Client:
     def jobs(self, all_jobs: bool = True) -> list[dict[str, Any]]:
         """Newest first."""
         return self._call("ListJobs", {"all": all_jobs})
+
+    def newest(self, limit: int) -> dict[str, Any]:
+        """`jobs` are that many and all unfinished ones, and `left_out` counts the others."""
+        try:
+            return self._call("ListSome", {"limit": limit})
+        except _OlderSkyletError:
+            every = self.jobs()
+            jobs = every[:limit] + [job for job in every[limit:] if not job["ended"]]
+            return {"jobs": jobs, "left_out": len(every) - len(jobs)}
+
+    def named(self, name: str) -> list[dict[str, Any]]:
+        """Newest first. Older ones that have ended may be left out."""
+        try:
+            return self._call("ListSome", {"name": name})["jobs"]
+        except _OlderSkyletError:
+            return [job for job in self.jobs() if job["name"] == name]
+
+    def idle_seconds_left(self) -> float | None:
+        try:
+            return self._call("GetIdleTime", {})
+        except _OlderSkyletError:
+            return None
 
     def cancel(self, ids: Iterable[int] | None = None, all_jobs: bool = False) -> list[int]:
         """With neither, the latest job. Returns those that had not ended, once their processes have gone."""
@@ -105,5 +131,7 @@ class Client:
             time.sleep(0.1)
         elif code in ("UNAVAILABLE", "CANCELLED", "DEADLINE_EXCEEDED"):
             raise SkyletUnreachableError(f"The skylet does not answer at {self._address}. Run launch to restart it.")
+        elif code == "UNIMPLEMENTED":
+            raise _OlderSkyletError(f"{error.details()} Run launch to upgrade the skylet.")
         else:
             raise {"NOT_FOUND": NoSuchJobError, "INVALID_ARGUMENT": InputError}.get(code, SkyError)(error.details())

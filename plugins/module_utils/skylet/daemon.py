@@ -72,7 +72,7 @@ def serve(layout: Layout) -> None:
     handlers = [
         wire.proto_service("jobs.v1.JobsService", JobsService(context, scheduler, logs)),
         wire.proto_service("autostop.v1.AutostopService", AutostopService(context, idle)),
-        OwnService(context, scheduler, logs).handler(),
+        OwnService(context, scheduler, logs, idle).handler(),
     ]
     scheduler.resume()
     address = f"unix:{skylet_service.socket_path(layout)}"

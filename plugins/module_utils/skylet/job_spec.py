@@ -29,6 +29,7 @@ class JobSpec:
     finish_command: list[str] | None = None  # on each node after `run`, before the job counts as done
     archive_command: list[str] | None = None  # on the head once the job has ended, with the log folder appended
     archive_env: dict[str, str] = field(default_factory=dict, repr=False)  # secrets for that command alone
+    command: str = ""  # what `queue` shows of `run`
 
     def __post_init__(self) -> None:
         if not self.request_id:

@@ -56,6 +56,8 @@ class Placer:
         nodes = [(index, node) for index, node in live_nodes() if index in request["cluster"]]
         totals = {index: node["Resources"] for index, node in nodes}
         bundles = {index: bundle_for(totals[index], request["accelerator"], request["count"]) for index in totals}
+        if request.get("without_cpu"):
+            bundles = {index: each and {k: each[k] for k in each if k != "CPU"} for index, each in bundles.items()}
         fitting = sorted(index for index in bundles if bundles[index])
         missing = sorted(set(request["cluster"]) - set(totals))
         pinned = request["hosts"]

@@ -46,6 +46,8 @@ FLAGS = {
     "task_id": _rare("--task-id", "TEXT", "The value of SKYPILOT_TASK_ID."),
     # The cluster
     "cluster": Flag("-c --cluster", "NAME", "The cluster. By default the task's name, its file's stem, or sky."),
+    "matching": Flag("CLUSTERS", "", "Names of clusters, or patterns such as 'sweep-*'."),
+    "all_clusters": Flag("-a --all", "", "Every cluster of yours, but for those of managed jobs."),
     "owner": _rare("--owner", "NAME", "Whose cluster it is. By default your login name."),
     "providers": _rare("--providers", "NAME,...", "The providers to use. By default those with credentials."),
     "config": _rare("--config", "KEY=VALUE|FILE", "Provider settings, such as gcp.project_id=mine.", many=True),
@@ -72,6 +74,8 @@ FLAGS = {
     "no_setup": _rare("--no-setup", "", "The same as --setup never.", variable="setup", value="never"),
     "detach": Flag("-d --detach-run", "", "Return once the job is queued."),
     "job": Flag("JOB", "", "A job's id or name."),
+    "job_name": Flag("-n --name", "NAME", "The job's name. By default the task's."),
+    "limit": Flag("--limit", "COUNT", "List so many jobs besides the unfinished ones. 0 lists all."),
     "all": Flag("-a --all", "", "All of them."),
     "follow": Flag("--follow/--no-follow", "", "Go on until the job ends, as by default; or return at once."),
     "tail": Flag("--tail", "LINES", "Begin with so many last lines."),

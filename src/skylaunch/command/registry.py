@@ -6,4 +6,5 @@ from __future__ import annotations
 VERBS: dict[str, tuple[str | None, str]] = {
     "cost-report": ("costs:cost_report", "List what has run, and its cost."),
     "status": ("overview:status", "List clusters."),
+    "ssh": ("ssh:ssh", "Open a shell on a cluster, or run a command there."),
 }

@@ -98,9 +98,25 @@ def test_jobs_share_gpus_by_rays_count_and_start_in_order(cluster, tmp_path):
     whole, half, other_half, blocked, small = (submit(*job) for job in zip("abcde", (1, 0.5, 0.5, 1, 0), strict=True))
     assert device(half) == device(other_half) != device(whole)
     until(lambda: cluster.client.job(blocked)["waiting_for"] == "running jobs to free 2x[A100:1]")
-    assert cluster.client.job(small)["status"] == "PENDING"
+    assert (device(small), cluster.client.job(blocked)["status"]) == (b"gpu=", "PENDING")
     (tmp_path / "a").touch()
     assert (device(blocked), device(small)) == (device(whole), b"gpu=")
+
+
+def test_jobs_that_have_passed_one_that_waits_for_gpus_do_not_keep_it_from_them(cluster):
+    def submit(count=0, num_nodes=None):
+        return cluster.submit("sleep 7003", accelerator="A100", accelerator_count=count, num_nodes=num_nodes)
+
+    def has(job_id, status):
+        return cluster.client.job(job_id)["status"] == status
+
+    first, second, waiting = submit(2, 1), submit(2, 1), submit(2)
+    *filling, spare = (submit(num_nodes=1) for _each in range(15))  # each node has room for eight jobs
+    until(lambda: all(has(job_id, "RUNNING") for job_id in filling))
+    cluster.client.cancel([first])
+    until(lambda: has(spare, "RUNNING"))  # in the place that the first has left
+    cluster.client.cancel([second])
+    until(lambda: has(waiting, "RUNNING"))
 
 
 def test_a_small_job_goes_to_the_node_that_has_room(cluster):

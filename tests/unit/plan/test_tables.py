@@ -59,3 +59,8 @@ def test_gpus_filters_and_shows_the_price_that_a_launch_would_pay(lists):
     ]
     launch = rank(task(accelerators="A100:8", infra="gcp/us-central1"), lists, CAPABILITIES)[0]
     assert rows[0]["hourly_cost"] == launch.hourly_cost
+
+
+def test_gpus_puts_common_ones_first():
+    offers = [offer("aws/r/a", 1, f"{name}:1") for name in ("V100", "K80", "Gaudi", "H100")]
+    assert [row["accelerator"] for row in accelerator_list.rows({"aws": offers})] == ["H100", "V100", "Gaudi", "K80"]
