@@ -1,4 +1,4 @@
-"""The real Kubernetes control plane, from conda-forge. The kubelet comes with it and is never started."""
+"""The real Kubernetes control plane, from conda-forge. Its kubelet is started only inside a virtual machine."""
 
 import subprocess
 

@@ -12,11 +12,10 @@ from tests.support.needs import need
 from tests.testbed import store
 
 
-def _move_into_place(machine, key):
-    home = machine.path("/root" if machine.user == "root" else f"/home/{machine.user}")
+def move_into_place(installed, home, key):
     layout = Layout(home / default_root(key).removeprefix("~/"))
     layout.root.parent.mkdir(mode=0o700)
-    machine.path(FOLDER).rename(layout.root)
+    installed.rename(layout.root)
     layout.root.chmod(0o700)
     stages.mark_done(layout, "uv", stages.digest_of(pins.UV))
     stages.mark_done(layout, "python", stages.digest_of(PYTHON_VERSION))
@@ -34,7 +33,8 @@ def boot_with_runtime(bed, cluster):
         if image != "prepared":
             return add(name, image, **options)
         machine = add(name, "runtime", **options)
-        _move_into_place(machine, ClusterId(USER, cluster).key)
+        home = machine.path("/root" if machine.user == "root" else f"/home/{machine.user}")
+        move_into_place(machine.path(FOLDER), home, ClusterId(USER, cluster).key)
         return machine
 
     bed.add = add_with_runtime

@@ -10,7 +10,6 @@ import tarfile
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.testbed import store
 from tests.testbed.network import mac_of
 
 QEMU = "qemu-system-x86_64"
@@ -50,8 +49,8 @@ def _quietly(*argv):
     subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
 
 
-def make_overlay(path):
-    _quietly("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", store.current("vm") / "disk", path)
+def make_overlay(path, base):
+    _quietly("qemu-img", "create", "-f", "qcow2", "-F", "raw", "-b", base, path)
 
 
 def make_blank(path):

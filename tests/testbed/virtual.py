@@ -30,6 +30,7 @@ class VirtualMachine:
     boot_script: str | None = field(default=None, repr=False)
     hold_boot_script: bool = False
     volumes: list = field(default_factory=list)  # blank disks, by their names under /dev/disk/by-id
+    filled_volumes: dict = field(default_factory=dict)  # the same, each with the file that it is a copy of
     environment: dict = field(default_factory=dict, repr=False)
     on_poweroff: object = field(default=None, repr=False)
     delay_ms: float = 0
@@ -47,13 +48,16 @@ class VirtualMachine:
         self._folder = self.bed.new_folder()
         self._folder.mkdir()
         self._disks = [qemu.Drive(self._folder / "disk", "qcow2"), qemu.Drive(self._folder / "settings")]
-        qemu.make_overlay(self._folder / "disk")
+        qemu.make_overlay(self._folder / "disk", self._image / "disk")
         if self.user_data is not None:
             qemu.make_seed(self._folder / "seed", self.name, self.user_data)
             self._disks.append(qemu.Drive(self._folder / "seed"))
         for name in self.volumes:
             qemu.make_blank(self._folder / f"volume-{name}")
             self._disks.append(qemu.Drive(self._folder / f"volume-{name}", serial=name))
+        for name, base in self.filled_volumes.items():
+            qemu.make_overlay(self._folder / f"volume-{name}", base)
+            self._disks.append(qemu.Drive(self._folder / f"volume-{name}", "qcow2", name))
 
     @property
     def running(self):

@@ -105,6 +105,12 @@ class KubeCluster:
         until(lambda: self.get("serviceaccounts", "default", name), "the controller manager")
         self._fixtures |= set(self._all_objects()) - before
 
+    def publish_authority(self):
+        """A real kubelet mounts this beside a pod's token. The controller that makes it does not run here."""
+        data = {"ca.crt": self.plane.authority.certificate.read_text()}
+        self.call("POST", self.path("configmaps"), {"metadata": {"name": "kube-root-ca.crt"}, "data": data})
+        self._fixtures.add(f"configmaps/{self.namespace}/kube-root-ca.crt")
+
     def add_node(self, name, cpus=64, memory="256Gi", gpus=0, labels=None, resource="nvidia.com/gpu", **spec):
         """`spec` is the node's own: taints, unschedulable."""
         room = {"cpu": str(cpus), "memory": memory, "pods": "110", "ephemeral-storage": "1Ti"}

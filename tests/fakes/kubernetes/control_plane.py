@@ -33,11 +33,11 @@ def free_ports(count):
     return ports
 
 
-def until(condition, what, timeout=180):
+def until(condition, what, timeout=180, pause=0.05):
     deadline = time.monotonic() + timeout
     while not (answer := condition()):
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(pause)
     return answer
 
 

@@ -7,6 +7,7 @@ import datetime
 import itertools
 import subprocess
 import threading
+import time
 import traceback
 from dataclasses import dataclass
 
@@ -121,6 +122,10 @@ class StandIn:
     def _start(self, sandbox):
         pod = sandbox.pod
         container = pod["spec"]["containers"][0]
+        if complaint := self._unmountable(pod):
+            self._report(pod, {"waiting": {"reason": "ContainerCreating"}}, phase="Pending")
+            self._warn(pod, "FailedMount", complaint)
+            return
         if obstacle := self._obstacle(pod, container):
             self._report(pod, {"waiting": dict(zip(("reason", "message"), obstacle, strict=True))}, phase="Pending")
             return
@@ -129,6 +134,23 @@ class StandIn:
         else:
             address = "10.244.{}.{}".format(*divmod(next(self._addresses), 250))
         self._report(pod, {"running": {"startedAt": now()}}, phase="Running", podIP=address, podIPs=[{"ip": address}])
+
+    def _unmountable(self, pod):
+        for volume in pod["spec"].get("volumes", ()):
+            name = volume.get("secret", {}).get("secretName")
+            path = f"/api/v1/namespaces/{pod['metadata']['namespace']}/secrets/{name}"
+            if name and not volume["secret"].get("optional") and not self.plane.call("GET", path, allow=(404,)):
+                return f'MountVolume.SetUp failed for volume "{volume["name"]}" : secret "{name}" not found'
+        return None
+
+    def _warn(self, pod, reason, message):
+        about = {key: pod["metadata"][key] for key in ("namespace", "name", "uid")}
+        event = {
+            "metadata": {"name": f"{about['name']}.{time.time_ns():x}"},
+            "involvedObject": {"kind": "Pod", **about},
+        }
+        event |= {"type": "Warning", "reason": reason, "message": message, "lastTimestamp": now()}
+        self.plane.call("POST", f"/api/v1/namespaces/{about['namespace']}/events", event)
 
     def _obstacle(self, pod, container):
         image, security = container["image"], pod["spec"].get("securityContext", {})

@@ -8,6 +8,15 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model impor
 
 from tests.fakes.kubernetes.cluster import write_kubeconfig
 
+# A `pod_config` with which no pod starts, and what a kubelet says of it.
+WITH_A_LOST_SECRET = {
+    "spec": {
+        "containers": [{"volumeMounts": [{"name": "keys", "mountPath": "/keys"}]}],
+        "volumes": [{"name": "keys", "secret": {"secretName": "lost"}}],
+    }
+}
+FAILED_MOUNT = 'FailedMount: MountVolume.SetUp failed for volume "keys" : secret "lost" not found'
+
 
 def spec_of(name="train", num_nodes=2, context="test", cpus=2, volumes=(), expires_at=None, **resources):
     offer = Offer(Place("kubernetes", context), cpus=cpus, memory=2, accelerator=resources.get("accelerator"), price=0)

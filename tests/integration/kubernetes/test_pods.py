@@ -14,11 +14,11 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.failures
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.model import Lifetime
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.reconcile import ensure_present
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown import ensure_absent
-from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.kubernetes import pods
+from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.kubernetes import delays, pods, rights
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Volume
 
 from tests.fakes.kubernetes.control_plane import until
-from tests.integration.kubernetes.support import spec_of
+from tests.integration.kubernetes.support import FAILED_MOUNT, WITH_A_LOST_SECRET, spec_of
 
 AWKWARD = '{{ 7 * 7 }} "quoted"\n  kind: Secret # \u2028 \U0001f600 1e-5'
 
@@ -69,6 +69,23 @@ def test_a_pod_that_cannot_run_says_why_and_nothing_stays(kube, new_provider, se
     with pytest.raises(error, match=words):
         ensure_present(new_provider(**settings), spec)
     assert not kube.left()
+
+
+@pytest.mark.parametrize("may_list_events", [True, False])
+def test_a_pod_that_its_node_does_not_start_says_why(kube, new_provider, monkeypatch, may_list_events):
+    monkeypatch.setattr(delays, "USUAL_SECONDS", 0)
+    provider, spec = new_provider(pod_config=WITH_A_LOST_SECRET), spec_of(num_nodes=1)
+    provider.bootstrap(spec)
+    provider.create(spec, [0])
+    role, rules = kube.path("roles", "skylaunch"), kube.get("roles", "skylaunch")["rules"]
+    words = FAILED_MOUNT if may_list_events else "you may not list them"
+    try:
+        kube.call("PATCH", role, {"rules": rules if may_list_events else rights.NAMESPACE_RULES})
+        until(lambda: words in (provider.machines(spec.key)[0].reason or ""), "the cause")
+        assert provider.machines(spec.key)[0].state == "starting"
+        assert not provider.check().problems
+    finally:
+        kube.call("PATCH", role, {"rules": rules})
 
 
 def test_over_quota_says_so_and_no_pod_stays(kube, new_provider):

@@ -70,7 +70,7 @@ def test_a_contexts_own_settings_lie_over_the_general_ones():
 def test_the_manual_has_every_setting_and_the_rights_that_check_asks_for():
     manual = (REPOSITORY / "docs/providers/kubernetes.md").read_text()
     assert not [key for key in ABOUT.settings if f"| `{key}` |" not in manual]
-    assert documented_roles()["Role"]["rules"] == rights.NAMESPACE_RULES
+    assert documented_roles()["Role"]["rules"] == rights.NAMESPACE_RULES + rights.OPTIONAL_RULES
     assert documented_roles()["ClusterRole"]["rules"] == rights.CLUSTER_RULES
 
 

@@ -31,7 +31,7 @@ ABOUT = About(
     ),
     has_credentials=_has_credentials,
     credentials_hint="Put a kubeconfig at ~/.kube/config, or set KUBECONFIG, or K8S_AUTH_HOST and K8S_AUTH_API_KEY.",
-    tested_against="A real API server, etcd, scheduler and controller manager (1.34) with RBAC, and stand-in nodes",
+    tested_against="A real control plane (1.34) with RBAC, stand-in nodes, and one real kubelet with containerd",
     forgotten_machine=(
         "Pods run until down, unless an idle rule deletes them or sky_max_hours ends their containers; "
         "reap then removes the objects"

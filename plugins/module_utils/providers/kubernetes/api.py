@@ -50,6 +50,7 @@ class Kind:
 
 POD = Kind("Pod", "pods")
 NODE = Kind("Node", "nodes")
+EVENT = Kind("Event", "events")
 SERVICE = Kind("Service", "services")
 CLAIM = Kind("PersistentVolumeClaim", "persistentvolumeclaims")
 ACCOUNT = Kind("ServiceAccount", "serviceaccounts")
@@ -103,9 +104,12 @@ class Api:
         except NotFoundError:
             return None
 
-    def items(self, kind: Kind, namespace: str | None, selector: str | None = None) -> Iterator[Object]:
+    def items(
+        self, kind: Kind, namespace: str | None, selector: str | None = None, fields: str = ""
+    ) -> Iterator[Object]:
         """Without a namespace, those of all."""
         query = {"limit": str(PAGE_SIZE), **({"labelSelector": selector} if selector else {})}
+        query |= {"fieldSelector": fields} if fields else {}
         while True:
             page = self._json("GET", kind.path(namespace), query)
             yield from page.get("items") or ()

@@ -26,6 +26,7 @@ from ...waiting import wait_for
 from . import admission, capacity, exposure, handover, objects, pods, rights, settings
 from .about import ABOUT
 from .api import ACCOUNT, BINDING, CLAIM, INGRESS, POD, ROLE, SERVICE, Api, ExistsError, Object
+from .delays import Delays
 from .manifests import Fit, Manifests
 from .own_cluster import OWN_CLUSTER, OwnCluster
 from .sites import Sites
@@ -46,6 +47,7 @@ class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable, Rehearses):
         super().__init__(context)
         self._sites = Sites(context)
         self._own = OwnCluster.from_settings(context.settings, self._sites)
+        self._delays = Delays()
         self._namespaces: dict[tuple[str, str], str] = {}  # by context and cluster
         self._nodes: dict[str, tuple[float, list[capacity.Node] | None]] = {}
         self._shapes: dict[tuple[Place, str], tuple[Spec, capacity.GpuChoice | None, Fit]] = {}
@@ -102,7 +104,9 @@ class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable, Rehearses):
         if self._own and key == self._own.key:
             return self._own.machines()
         found = [one for one in self._sites.find([POD], key, near) if pods.is_node(one.item)]
-        machines = [pods.as_machine(one.item, one.place) for one in found]
+        machines = [
+            self._delays.explained(self._sites.api(one.context), pods.as_machine(one.item, one.place)) for one in found
+        ]
         for one, machine in zip(found, machines, strict=True):
             self._namespaces[one.context, machine.key] = one.namespace
         # Racing launches may have made pods of one name in two places.

@@ -12,6 +12,8 @@ NAMESPACE_RULES: list[Object] = [
     {"apiGroups": ["networking.k8s.io"], "resources": ["ingresses"], "verbs": _KEEP},
     {"apiGroups": ["rbac.authorization.k8s.io"], "resources": ["roles", "rolebindings"], "verbs": _KEEP},
 ]
+# A launch works without these, so `check` does not ask for them.
+OPTIONAL_RULES: list[Object] = [{"apiGroups": [""], "resources": ["events"], "verbs": ["list"]}]
 CLUSTER_RULES: list[Object] = [{"apiGroups": [""], "resources": ["nodes", "pods"], "verbs": ["list"]}]
 
 
