@@ -20,7 +20,7 @@ from .reply import Reply
 _CHUNK = 256 * 1024
 
 
-def _open(layout: Layout) -> Store:
+def open_store(layout: Layout) -> Store:
     """Any question revives a daemon that has work to do."""
     store = Store(service.folder(layout))
     with service.gate(layout):
@@ -39,9 +39,12 @@ def make_room(layout: Layout, reply: Reply, folder: str, records: dict[str, Any]
     return str(path)
 
 
-def _settle_in(layout: Layout, site: dict[str, Any], credentials: dict[str, Any]) -> None:
+def settle_in(layout: Layout, site: dict[str, Any], credentials: dict[str, Any]) -> None:
     folder = service.folder(layout)
-    environment = {**read_record(folder / service.CREDENTIALS).get("environment", {}), **credentials["environment"]}
+    earlier = read_record(folder / service.CREDENTIALS)
+    environment = {**earlier.get("environment", {}), **credentials["environment"]}
+    known, added = earlier.get("inventory", {}), credentials.get("inventory", {})
+    inventory = {part: {**known.get(part, {}), **added.get(part, {})} for part in {*known, *added}}
     # In a home of their own, so that a host which belongs to the user keeps its own files.
     home = folder / service.CREDENTIAL_HOME
     for path, text in credentials["files"].items():
@@ -51,7 +54,14 @@ def _settle_in(layout: Layout, site: dict[str, Any], credentials: dict[str, Any]
         write_private(home / name, text)
         environment[name] = str(home / name)
     write_record(folder / "site.json", site)
-    write_record(folder / service.CREDENTIALS, {"environment": environment})
+    write_record(folder / service.CREDENTIALS, {"environment": environment, "inventory": inventory})
+    service.replace_older_keeper(layout)
+
+
+def hosts_key(layout: Layout, reply: Reply) -> dict[str, str]:
+    from ..managed import own_hosts
+
+    return own_hosts.own_key(service.folder(layout))
 
 
 def submit(
@@ -59,7 +69,7 @@ def submit(
 ) -> dict[str, Any]:
     store = Store(service.folder(layout))
     with service.gate(layout):
-        _settle_in(layout, site, credentials)  # first, as a daemon that runs takes the job at once
+        settle_in(layout, site, credentials)  # first, as a daemon that runs takes the job at once
         try:
             job_id = store.add(Job.from_json(job))
         except InputError:
@@ -74,27 +84,27 @@ def submit(
 
 
 def find(layout: Layout, reply: Reply, job_id: int | None) -> dict[str, Any]:
-    job, is_cancelled = _open(layout).job(job_id)
+    job, is_cancelled = open_store(layout).job(job_id)
     return job.describe(is_cancelled)
 
 
 def listing(layout: Layout, reply: Reply, all_jobs: bool) -> list[dict[str, Any]]:
-    return [job.describe(flag) for job, flag in reversed(_open(layout).jobs(only_live=not all_jobs))]
+    return [job.describe(flag) for job, flag in reversed(open_store(layout).jobs(only_live=not all_jobs))]
 
 
 def cancel(layout: Layout, reply: Reply, ids: list[int]) -> None:
-    store = _open(layout)
+    store = open_store(layout)
     for job_id in ids:
         store.cancel(job_id)
 
 
 def follow(layout: Layout, reply: Reply, job_id: int, offset: int, until_end: bool, tail: int) -> dict[str, Any]:
     """One log across all attempts."""
-    store = _open(layout)
+    store = open_store(layout)
     job, is_cancelled = store.job(job_id)
     store.log_file(job_id).touch(mode=0o600)
     with store.log_file(job_id).open("rb", buffering=0) as log:
-        offset = offset or _start_of_tail(log.fileno(), job.log_size, tail)
+        offset = offset or start_of_tail(log.fileno(), job.log_size, tail)
         next_revival = 0.0
         while not reply.is_unheard():
             if data := os.pread(log.fileno(), min(_CHUNK, job.log_size - offset), offset):
@@ -105,13 +115,13 @@ def follow(layout: Layout, reply: Reply, job_id: int, offset: int, until_end: bo
                 break
             time.sleep(0.1)
             if time.monotonic() > next_revival:
-                _open(layout)
+                open_store(layout)
                 next_revival = time.monotonic() + 3
             job, is_cancelled = store.job(job_id)
     return job.describe(is_cancelled)
 
 
-def _start_of_tail(log: int, size: int, lines: int) -> int:
+def start_of_tail(log: int, size: int, lines: int) -> int:
     position, wanted = size - 1, lines
     while wanted and position > 0:
         start = max(0, position - _CHUNK)
@@ -121,7 +131,7 @@ def _start_of_tail(log: int, size: int, lines: int) -> int:
 
 
 def pools(layout: Layout, reply: Reply) -> list[dict[str, Any]]:
-    return [{**asdict(order), **asdict(state)} for order, state in _open(layout).pools()]
+    return [{**asdict(order), **asdict(state), "mark": order.mark} for order, state in open_store(layout).pools()]
 
 
 def order_pool(
@@ -129,13 +139,13 @@ def order_pool(
 ) -> None:
     with service.gate(layout):
         holds.place(layout, hold, 60)
-        _settle_in(layout, site, credentials)
+        settle_in(layout, site, credentials)
         Store(service.folder(layout)).order_pool(PoolOrder(**order))
         service.ensure_running(layout)
 
 
 def end_pool(layout: Layout, reply: Reply, name: str) -> None:
-    store = _open(layout)
+    store = open_store(layout)
     for order, _state in store.pools():
         if order.name == name:
             store.order_pool(replace(order, is_ending=True))

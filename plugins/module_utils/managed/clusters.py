@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from ..waiting import Say
 
@@ -20,21 +20,45 @@ class Target:
 
 
 @dataclass(frozen=True)
+class ReplicaWish:
+    """What a service asks of the launch of one replica."""
+
+    port: int
+    use_spot: bool = False
+    price_cap: float | None = None
+    needs_price: bool = False
+    taken: list[str] = field(default_factory=list)  # the places of its spot replicas, and of recent preemptions
+    ahead: int = 0  # spot launches that began before this one, and have no place yet
+    balancer_place: str = ""
+    balancer_addresses: list[str | None] = field(default_factory=list)  # the private one, and the public one
+
+
+@dataclass(frozen=True)
 class Preference:
     """Places, each as `provider/region` or longer."""
 
     first: str | None = None
     last: str | None = None
     only: str | None = None
+    replica: ReplicaWish | None = None
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Preference:
+        return cls(**{**data, "replica": data["replica"] and ReplicaWish(**data["replica"])})
 
 
 @dataclass(frozen=True)
 class Launched:
-    outcome: Literal["up", "no_resource", "refused", "broken", "interrupted"]
+    outcome: Literal["up", "no_resource", "over_cap", "refused", "broken", "interrupted"]
     message: str = ""
     place: str | None = None
     hourly_cost: float | None = None
     addresses: list[str] = field(default_factory=list)
+    # The rest is for a replica.
+    host: str | None = None
+    port: int | None = None  # None on the controller's own machine, where each needs another
+    created_at: float | None = None
+    accelerator: list[Any] = field(default_factory=list)  # the name and the count
 
 
 @dataclass(frozen=True)
@@ -73,5 +97,8 @@ class Clusters(Protocol):
 
     def await_loss(self, target: Target, stop: threading.Event) -> None:
         """Keep an idle cluster alive. Returns when it is lost, or on `stop`."""
+
+    def renew_lease(self, target: Target, seconds: float) -> None:
+        """Have the cluster delete itself after that long, even mid-job, unless this is called again."""
 
     def down(self, target: Target) -> None: ...

@@ -11,11 +11,12 @@ from ..engine import locate
 from ..engine.environment import Environment, Reporter
 from ..engine.model import Cluster, Nodes, Plan, Progress
 from ..engine.nodes import Node, open_nodes
-from ..engine.request import Request
+from ..engine.request import Purpose, Request
 from ..errors import InputError, SkyError
 from ..plan.offer import Place
 from ..providers import registry
 from ..task.infra import parse_infra
+from . import accounting
 
 # Two names, so that trying a job on this machine never ties a cloud's jobs to a laptop.
 LOCAL_NAME, REMOTE_NAME = "jobs-controller-local", "jobs-controller"
@@ -26,6 +27,7 @@ SITE_VARIABLES = (
     *("catalog_mirror", "apt_mirrors", "apt_timeout", "package_index", "proxy", "wheel_dir", "python_mirror"),
     "nvidia_mirror",
     "conda_installer",
+    "ledger",
 )
 
 
@@ -46,9 +48,9 @@ def _describe(env: Environment, request: Request, name: str, **more: Any) -> Job
     given["config"] = {key: section for key, section in request.config.items() if key in registry.names()} or None
     if name == LOCAL_NAME:
         given["infra"] = "local"
-    own = Request(given, request.environ, request.awx)
+    own = Request(given, request.environ, request.awx, purpose=Purpose("controller", name))
     # Its cluster is no part of the result, or of the diff, of the work that it is given.
-    reporter = Reporter(env.reporter.say, env.reporter.warn)
+    reporter = Reporter(env.reporter.say, env.reporter.warn, stage=env.reporter.stage, transfer=env.reporter.transfer)
     return JobsController(Environment.of(own, reporter, inventory=env.inventory), own, Cluster(own.cluster))
 
 
@@ -63,8 +65,8 @@ def _look(env: Environment, request: Request, name: str) -> JobsController:
     return replace(found, cluster=locate.find(found.env, found.request, to_launch=name == LOCAL_NAME))
 
 
-def existing(env: Environment, request: Request) -> JobsController | None:
-    """For questions. With two controllers, the user must say which."""
+def all_existing(env: Environment, request: Request) -> list[JobsController]:
+    """The one that the request names, or else both."""
     named = _named(request) or (LOCAL_NAME if request.named_providers == ["local"] else None)
     found: list[JobsController] = []
     for name in [named] if named else [LOCAL_NAME, REMOTE_NAME]:
@@ -74,7 +76,12 @@ def existing(env: Environment, request: Request) -> JobsController | None:
             if not found:
                 raise
             env.warn(str(error))
-    if len(found) > 1:
+    return found
+
+
+def existing(env: Environment, request: Request) -> JobsController | None:
+    """For questions. With two controllers, the user must say which."""
+    if len(found := all_existing(env, request)) > 1:
         raise InputError(
             f"{request.owner} has two jobs controllers. Say which, with sky_controller: local or {found[1].provider}."
         )
@@ -83,7 +90,8 @@ def existing(env: Environment, request: Request) -> JobsController | None:
 
 def for_work_in(env: Environment, request: Request, place: Place) -> JobsController:
     """The controller for work that would start in `place`. Unless it exists, its machines are yet to be planned."""
-    is_local = registry.about(place.provider).capabilities.only_when_named
+    able = registry.about(place.provider).capabilities
+    is_local = able.only_when_named or able.own_machines
     found = _look(env, request, _named(request) or (LOCAL_NAME if is_local else REMOTE_NAME))
     if found.cluster.machines or found.cluster.id.name == LOCAL_NAME:
         return found
@@ -134,6 +142,7 @@ def open_controller(controller: JobsController) -> Iterator[Node]:
     with open_nodes(controller.env, known) as nodes:
         nodes[0].reach(nodes[0].runtime_agent)
         yield nodes[0]
+        accounting.fetch_history(controller.env, controller.request, nodes[0])
 
 
 def refuse_while_busy(env: Environment, request: Request) -> None:
@@ -149,11 +158,12 @@ def refuse_while_busy(env: Environment, request: Request) -> None:
                 for job in head.runtime_agent.call("managed.listing", all_jobs=False)
             ]
             live += [f"pool {pool['name']}" for pool in head.runtime_agent.call("managed.pools")]
+            live += [f"service {each['shown']['name']}" for each in head.runtime_agent.call("serving.services")]
     except SkyError as error:
         env.warn(f"Can't ask the jobs controller whether it has live jobs; status shows their clusters. {error}")
         return
     if live:
         raise InputError(
             f"The jobs controller is still in charge of: {', '.join(live)}. Nothing was changed. "
-            "End them first, with jobs_cancel (-e sky_all=true) and pool_down."
+            "End them first, with jobs_cancel (-e sky_all=true), pool_down and serve_down."
         )

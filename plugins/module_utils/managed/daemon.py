@@ -1,4 +1,4 @@
-"""The jobs controller's process: `managed.daemon ROOT [serve]`. It runs for as long as there are jobs or pools.
+"""The jobs controller's process: `managed.daemon ROOT [serve]`. It runs for as long as there is work.
 
 Without `serve` it is the keeper, which starts the daemon again whenever that dies.
 """
@@ -46,12 +46,21 @@ def keep(layout: Layout) -> None:
             subprocess.run([*service.command(layout), "serve"], check=False)
             with service.gate(layout):
                 if not store.has_work():
+                    _withdraw_from_hosts(layout)
                     service.forget_credentials(layout)
                     holds.release(layout, _HOLD)
                     fcntl.flock(lock, fcntl.LOCK_UN)
                     return
             pauses = backoff() if time.monotonic() - started > _STEADY_SECONDS else pauses
             time.sleep(next(pauses))
+
+
+def _withdraw_from_hosts(layout: Layout) -> None:
+    folder = service.folder(layout)
+    if inventory := stages.read_record(folder / service.CREDENTIALS).get("inventory"):
+        from . import own_hosts
+
+        own_hosts.withdraw_key(folder, inventory)
 
 
 def serve(layout: Layout) -> None:

@@ -10,7 +10,8 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..engine import files, planning
+from ..cluster.failures import NoCapacityError
+from ..engine import budget, files, planning
 from ..engine.describe import describe_cluster
 from ..engine.environment import Environment
 from ..engine.market import Market
@@ -19,24 +20,28 @@ from ..engine.nodes import Node, open_nodes
 from ..engine.request import Request
 from ..engine.sending.checks import commit_name
 from ..engine.staying_awake import staying_awake
+from ..engine.variables import RESOURCE_KEYS
 from ..errors import InputError
 from ..masking import Masker
 from ..node import pins
 from ..node.stages import digest_of
 from ..plan import optimizer, table
 from ..plan.choice import Choice
+from ..plan.offer import Place
 from ..providers import registry
 from ..remote import transfer
 from ..remote.listing import list_folder
 from ..task.model import GitWorkdir, Task
-from . import controller, submission
+from . import accounting, controller, own_hosts, submission
 from .fingerprint import spell_out
 
 _TASK_VARIABLES = (
     *("run", "infra", "gpus", "cpus", "memory", "num_nodes", "use_spot", "max_hourly_cost", "git_url", "git_ref"),
-    *("workdir", "minimize", "max_hours", "log_bucket", "ray_options", "setup", "check_gpus"),
+    *("workdir", "minimize", "max_hours", "max_total_cost", "log_bucket", "ray_options", "setup", "check_gpus"),
+    *("idle_gpu_minutes", *RESOURCE_KEYS),
 )
 _SECRET_VARIABLES = ("config", *controller.SITE_VARIABLES)  # an index's URL may hold a password
+_OF_THIS_LOGIN = ("SSH_AUTH_SOCK", "SKYLAUNCH_SLURM_CONFIG")  # how the user's own machines are reached from here
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,10 @@ class Parcel:
     chosen: Sequence[Choice] = ()
     commits: Mapping[str, Any] = field(default_factory=dict)  # of the git workdirs
     is_for_pool: bool = False  # the pool has brought the credentials already
+    purpose: tuple[str, str] = ("job", "sky")  # or a pool or a service, with its name
+    cheapest: float | None = None  # the hourly cost of the first task's cheapest choice
+    shortage: NoCapacityError | None = None  # the user's hosts are taken for now, so nothing could be chosen
+    more_secrets: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def local_sources(self) -> list[str]:
@@ -58,8 +67,12 @@ class Parcel:
             found += [source for bucket in task.buckets for source in bucket.source]
         return list(dict.fromkeys(each for each in found if isinstance(each, str) and "://" not in each))
 
+    def local_files(self) -> Iterator[str]:
+        for source in self.local_sources:
+            yield from (os.path.join(_real(source), name).rstrip("/") for name in self._entries(source))
+
     def digest(self) -> str:
-        """Changes when a pool's workers must be set up anew."""
+        """Changes when a pool's workers, or a service's replicas, must be set up anew."""
         tasks = [spell_out(replace(task, pool_workers=None, origin="")) for task in self.request.tasks]
         secrets = [dict(task.secrets) for task in self.request.tasks if task.secrets]  # `repr` leaves them out
         return digest_of([tasks, self.commits, [self._entries(each) for each in self.local_sources], *secrets])
@@ -85,7 +98,11 @@ class Parcel:
             transfer.send_file(head.channel, str(path), f"{folder}/{submission.CATALOGS}/{path.parent.name}", path.name)
         return name
 
-    def standing_orders(self, head: Node, hold: str | None) -> dict[str, Any]:
+    def introduce_hosts(self, env: Environment, head: Node) -> dict[str, Any]:
+        groups = [] if self.is_for_pool else own_hosts.groups_for(self.request, self.providers)
+        return own_hosts.describe(env, self.request, head, groups) if groups else {}
+
+    def standing_orders(self, head: Node, hold: str | None, inventory: dict[str, Any]) -> dict[str, Any]:
         """The arguments that every piece of work brings along."""
         is_local, own = head.channel.is_local, head.provider.about.name
         settings = None if head.own_machine else head.provider.node_settings(head.machine)
@@ -98,7 +115,10 @@ class Parcel:
         }
         return {
             "site": site,
-            "credentials": self._credentials([] if self.is_for_pool else forwarded, is_local),
+            "credentials": {
+                **self._credentials([] if self.is_for_pool else forwarded, is_local),
+                "inventory": inventory,
+            },
             "hold": hold,
         }
 
@@ -126,15 +146,22 @@ class Parcel:
             "variables": masker.mask_all(variables),
             "copies": copies,
             "commits": self.commits,
+            "account": accounting.terms(request, *self.purpose, self.chosen),
         }
         variables |= {name: request.get(name) for name in _SECRET_VARIABLES}
         variables |= {"task": text, "owner": request.owner, "providers": self.providers}
         hidden = {
             "variables": variables,
-            "values": [{"envs": dict(task.envs), "secrets": dict(task.secrets)} for task in request.tasks],
+            "values": [self._values_of(task) for task in request.tasks],
             "environment": {name: request.environ[name] for name in ("GIT_TOKEN",) if name in request.environ},
+            **self.more_secrets,
         }
         return {submission.ORDER: order, submission.SECRETS: hidden}
+
+    def _values_of(self, task: Task) -> dict[str, Any]:
+        """The controller does not have this machine's `config.yaml`."""
+        config = {"config": dict(task.config)} if self.request.standing_config else {}
+        return {"envs": dict(task.envs), "secrets": dict(task.secrets), **config}
 
     def _credentials(self, providers: list[str], is_local: bool) -> dict[str, Any]:
         environ, abouts = self.request.environ, [registry.about(name) for name in providers]
@@ -143,6 +170,8 @@ class Parcel:
         kin = tuple(name.partition("_")[0] + "_" for about in abouts for name in about.credential_variables)
         environment = {name: value for name, value in environ.items() if name in known or name.startswith(kin)}
         if is_local:
+            if any(about.capabilities.own_machines for about in abouts):
+                environment |= {name: environ[name] for name in _OF_THIS_LOGIN if name in environ}
             return {"environment": environment, "pointed_at": {}, "files": {}}
         usual = [Path(path) for about in abouts for path in about.credential_files]
         return {
@@ -177,7 +206,10 @@ def plan(env: Environment, request: Request) -> Parcel:
     """Prints the priced plan. Everything that can be refused is refused here."""
     commits = review(env, request)
     market = Market(env, request)
-    ranked = [market.rank(task) for task in request.tasks]
+    try:
+        ranked = [budget.affordable(request, market.rank(task)) for task in request.tasks]
+    except NoCapacityError as error:
+        return _for_taken_hosts(env, request, commits, error)
     edges = () if request.task_file.parallel else None
     first_place = optimizer.optimize(request.tasks, ranked, edges).choices[0][0].offer.place
     in_charge = controller.for_work_in(env, request, first_place)
@@ -187,12 +219,15 @@ def plan(env: Environment, request: Request) -> Parcel:
     ]
     solution = optimizer.optimize(request.tasks, ranked, edges, request.get("minimize", "cost"))
     providers = sorted({choice.offer.place.provider for choices in ranked for choice in choices})
-    parcel = Parcel(request, in_charge, providers, [choices[0] for choices in solution.choices], commits)
+    cheapest = min((each.hourly_cost for each in ranked[0] if each.hourly_cost is not None), default=None)
+    chosen = [choices[0] for choices in solution.choices]
+    parcel = Parcel(request, in_charge, providers, chosen, commits, cheapest=cheapest)
     for task, choices in zip(request.tasks, solution.choices, strict=True):
         planning.review_settings_for(env, task, {choice.offer.place.provider for choice in choices})
         env.say(
             "\n".join(filter(None, [task.name and f"{task.name}:", table.plan_table(choices, market.capabilities)]))
         )
+    accounting.show_budget(env, request, parcel.chosen)
     env.note(Plan(Cluster(request.cluster), (parcel.chosen[0],), tuple(table.considered(solution.choices[0]))))
     pairs = zip(request.tasks, parcel.chosen, strict=True)
     env.note(Part("plan.tasks", [{"name": task.name, **choice.as_result()} for task, choice in pairs]))
@@ -201,23 +236,36 @@ def plan(env: Environment, request: Request) -> Parcel:
     return parcel
 
 
+def _for_taken_hosts(env: Environment, request: Request, commits: dict[str, Any], error: NoCapacityError) -> Parcel:
+    """Hosts that a cluster holds will be free again, and may be those of the very pool or service that is meant."""
+    name = own_hosts.PROVIDER
+    place = request.named_place(name) or Place(name)
+    if request.named_providers != [name] or not env.provider(name).machines(None, place):
+        raise error
+    in_charge = controller.for_work_in(env, request, place)
+    if reason := _why_out_of_reach(request, in_charge, name):
+        raise InputError(f"{request.tasks[0].locate('resources')}: {name} is left out: {reason}.")
+    if not in_charge.cluster.machines:
+        raise error
+    return Parcel(request, in_charge, [name], commits=commits, cheapest=0.0, shortage=error)
+
+
+def _why_out_of_reach(request: Request, in_charge: controller.JobsController, name: str) -> str | None:
+    own, able = in_charge.provider, registry.about(name).capabilities
+    if in_charge.cluster.id.name == controller.LOCAL_NAME or name == own == own_hosts.PROVIDER:
+        return None
+    if able.own_machines:
+        return "the jobs controller is on another machine. Add -e sky_controller=local"
+    if request.get("forward_credentials") or (name == own and able.launches_others):
+        return None
+    return f"the jobs controller, on {own}, has no credentials for it. sky_forward_credentials=true copies yours"
+
+
 def _within_reach(
     env: Environment, request: Request, in_charge: controller.JobsController, task: Task, choices: list[Choice]
 ) -> list[Choice]:
-    own, is_here = in_charge.provider, in_charge.cluster.id.name == controller.LOCAL_NAME
-    reasons = {}
-    for name in {choice.offer.place.provider for choice in choices}:
-        about = registry.about(name)
-        if about.search_is_intrusive:
-            reasons[name] = "the jobs controller has no Ansible inventory. Use launch with sky_detach on your own hosts"
-        elif about.capabilities.own_machines and not is_here:
-            reasons[name] = "the jobs controller is on another machine. Add -e sky_controller=local"
-        elif not (
-            is_here or request.get("forward_credentials") or (name == own and about.capabilities.launches_others)
-        ):
-            reasons[name] = (
-                f"the jobs controller, on {own}, has no credentials for it. sky_forward_credentials=true copies yours"
-            )
+    names = {choice.offer.place.provider for choice in choices}
+    reasons = {name: reason for name in names if (reason := _why_out_of_reach(request, in_charge, name))}
     lines = [f"{name} is left out: {reason}." for name, reason in sorted(reasons.items())]
     reachable = [choice for choice in choices if choice.offer.place.provider not in reasons]
     if not reachable:
@@ -240,4 +288,6 @@ def controller_ready(env: Environment, parcel: Parcel) -> Iterator[tuple[Node, d
         head.reach(head.runtime_agent)
         shown = describe_cluster(known.cluster.machines, known.cluster.id)
         env.note(Part("controller", {**shown, "ssh": head.login_command()}))
-        yield head, parcel.standing_orders(head, known.hold)
+        yield head, parcel.standing_orders(head, known.hold, parcel.introduce_hosts(env, head))
+        if not head.channel.is_local:  # a controller that ran out of work meanwhile has withdrawn its key
+            parcel.introduce_hosts(env, head)

@@ -10,17 +10,17 @@ from dataclasses import replace
 from typing import Any
 
 from ..cluster.identity import slug
-from ..engine import locate, model, outcomes
+from ..engine import job_names, locate, model, outcomes
 from ..engine.describe import span
 from ..engine.environment import Environment
-from ..engine.following import JobFailedError, follow
+from ..engine.following import JobFailedError, follow, with_prefix
 from ..engine.model import Part
 from ..engine.nodes import Node
 from ..engine.request import Request
 from ..errors import InputError
-from ..plan.columns import dollars, render
+from ..plan.columns import dollars, listing, render
 from ..waiting import wait_for
-from . import controller
+from . import accounting, controller
 from .model import LIVE, Job, Step
 from .pool_verbs import describe_pool
 
@@ -31,9 +31,12 @@ _MOST_ROWS = 200
 def launch(env: Environment, request: Request) -> None:
     from . import handing_over
 
-    if any(task.pool_workers for task in request.tasks):
+    if any(task.pool_workers or task.pool for task in request.tasks):
         raise InputError(f"{request.tasks[0].locate('pool')}: this file describes a pool. Give it to pool_apply.")
     parcel = _plan_for_pool(env, request) if request.get("pool") else handing_over.plan(env, request)
+    parcel = replace(parcel, purpose=("job", _name_in(request)))
+    if parcel.shortage:
+        env.warn(f"The job will wait for hosts, for as long as sky_retry_for allows. {parcel.shortage}")
     count = request.get("num_jobs", 1)
     env.differs(f"+ {count} managed job(s) from {request.tasks[0].origin}")
     if env.check_mode:
@@ -51,15 +54,19 @@ def launch(env: Environment, request: Request) -> None:
     )
     if not request.get("detach"):
         with controller.open_controller(replace(parcel.controller, cluster=head.cluster)) as head:
-            ended = [_follow(env, request, head, job) for job in submitted]
+            ended = []
+            for each in submitted:
+                ended.append(
+                    _follow(with_prefix(env, f"[job {each['id']}] ") if count > 1 else env, request, head, each)
+                )
         env.note(Part("jobs", ended))
-        for each in ended:
-            _raise_unless_succeeded(env, each)
+        _raise_unless_succeeded(env, *ended)
 
 
 def _plan_for_pool(env: Environment, request: Request) -> Any:
     from . import handing_over
 
+    accounting.refuse_budget_for_pool(request)
     commits = handing_over.review(env, request)
     task = request.task
     if task.setup:
@@ -79,9 +86,12 @@ def _plan_for_pool(env: Environment, request: Request) -> Any:
     )
 
 
+def _name_in(request: Request) -> str:
+    return str(request.get("job_name") or request.get("cluster") or request.task_file.name or request.cluster.name)
+
+
 def _describe_job(request: Request, folder: str, places: list[str]) -> Job:
-    file = request.task_file
-    name = request.get("cluster") or file.name or request.cluster.name
+    file, name = request.task_file, _name_in(request)
     stamp, nonce = time.strftime("%Y-%m-%d-%H-%M-%S", time.gmtime()), uuid.uuid4().hex[:6]
     steps = []
     for position, task in enumerate(request.tasks):
@@ -117,16 +127,18 @@ def _open(env: Environment, request: Request) -> Iterator[Node]:
 
 
 def queue(env: Environment, request: Request) -> None:
-    jobs, pools = [], []
-    if found := controller.existing(env, request):
+    jobs, pools, controllers = [], [], controller.all_existing(env, request)
+    for found in controllers:
         with controller.open_controller(found) as head:
-            jobs = head.runtime_agent.call("managed.listing", all_jobs=request.get("all", True))
-            pools = head.runtime_agent.call("managed.pools")
+            agent, where = head.runtime_agent, {"controller": found.provider}
+            jobs += [job | where for job in agent.call("managed.listing", all_jobs=request.get("all", True))]
+            pools += [describe_pool(pool) | where for pool in agent.call("managed.pools")]
     jobs = [job for job in jobs if request.get("pool") in (None, job["pool"])]
-    pools = [describe_pool(pool) for pool in pools]
+    if has_two := len(controllers) > 1:
+        jobs.sort(key=lambda job: -job["submitted_at"])
     env.note(Part("jobs", jobs))
     env.note(Part("pools", pools))
-    header = ("ID", "NAME", "STATUS", "PLACE", "RECOVERIES", "RAN FOR", "COST SO FAR")
+    header = ("ID", "NAME", "STATUS", "PLACE", "RECOVERIES", "RAN FOR", "COST SO FAR", *["CONTROLLER"] * has_two)
     rows = [
         (
             job["id"],
@@ -136,6 +148,7 @@ def queue(env: Environment, request: Request) -> None:
             job["recoveries"],
             span(job["run_seconds"]),
             dollars(job["cost_so_far"]),
+            *[job["controller"]] * has_two,
         )
         for job in jobs[:_MOST_ROWS]
     ]
@@ -148,11 +161,9 @@ def queue(env: Environment, request: Request) -> None:
 
 
 def logs(env: Environment, request: Request) -> None:
-    ids = request.get("job", [])
-    if len(ids) > 1:
-        raise InputError("sky_job: jobs_logs shows one job. Give a single id.")
+    wanted = job_names.at_most_one(request, "jobs_logs shows one job")
     with _open(env, request) as head:
-        job = head.runtime_agent.call("managed.find", job_id=ids[0] if ids else None)
+        job = _jobs_called(head, wanted)[0]
         job = _follow(env, request, head, job, request.get("follow", True), request.get("tail", 0))
     if job["status"] not in LIVE:
         _raise_unless_succeeded(env, job)
@@ -183,11 +194,28 @@ def cancel(env: Environment, request: Request) -> list[int]:
     return ids
 
 
+def _jobs_called(head: Node, id_or_name: int | str | None) -> list[dict[str, Any]]:
+    """The newest first, and at least one. None is the latest."""
+    if not isinstance(id_or_name, str):
+        return [head.runtime_agent.call("managed.find", job_id=id_or_name)]
+    jobs = head.runtime_agent.call("managed.listing", all_jobs=True)
+    if named := [job for job in jobs if job["name"] == id_or_name]:
+        return named
+    names = listing(dict.fromkeys(job["name"] for job in jobs)) or "none"
+    raise InputError(f"There is no managed job named {id_or_name!r}. The names are: {names}.")
+
+
+def _live_or_newest(jobs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [job for job in jobs if job["status"] in LIVE] or jobs[:1]
+
+
 def _named_jobs(request: Request, head: Node) -> list[dict[str, Any]]:
     """Those of `sky_job`. Else `sky_pool` and `sky_cluster`, a job's name, narrow the choice of all or the latest."""
     agent = head.runtime_agent
-    if ids := request.get("job"):
-        return [agent.call("managed.find", job_id=job_id) for job_id in ids]
+    if wanted := job_names.wanted(request):
+        alike = [_jobs_called(head, each) for each in wanted]
+        named = [job for jobs in alike for job in (jobs if len(jobs) == 1 else _live_or_newest(jobs))]
+        return list({job["id"]: job for job in named}.values())
     every = request.get("all") or request.get("pool")
     jobs = [
         job
@@ -210,8 +238,11 @@ def _follow(
     return {**job, **ended.state, "log_file": ended.log_file}
 
 
-def _raise_unless_succeeded(env: Environment, job: dict[str, Any]) -> None:
-    if job["status"] != "SUCCEEDED":
-        env.note(Part("job", job))
-        outcome = f"Managed job {job['id']} ended as {job['status']}. {job['message'] or ''}".strip()
-        raise JobFailedError(f"{outcome}\nThe whole log is in {job['log_file']}")
+def _raise_unless_succeeded(env: Environment, *jobs: dict[str, Any]) -> None:
+    lines = []
+    for job in (failed := [job for job in jobs if job["status"] != "SUCCEEDED"]):
+        lines.append(f"Managed job {job['id']} ended as {job['status']}. {job['message'] or ''}".strip())
+        lines.append(f"The whole log is in {job['log_file']}")
+    if failed:
+        env.note(Part("job", failed[0]))
+        raise JobFailedError("\n".join(lines))

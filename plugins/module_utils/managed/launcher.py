@@ -23,7 +23,8 @@ from ..engine.launch import bring_up
 from ..engine.model import Plan
 from ..engine.request import Request
 from ..errors import InputError, NoGpuError, SkyError
-from ..node.stages import write_private
+from ..node.stages import read_record, write_private
+from . import accounting, serve_launch, submission
 from .clusters import Launched, Preference, Target
 from .site import Site
 
@@ -46,6 +47,8 @@ def plan_with(env: Environment, request: Request, preference: Preference) -> Pla
     choices = [each for each in plan.choices if preference.only is None or _is_in(each.offer.place, preference.only)]
     if not choices:
         raise InputError(f"{request.task.origin}: a group runs in one region, and nothing in {preference.only} fits.")
+    if preference.replica:
+        choices = serve_launch.arranged(choices, preference.replica)
     remembered = env.cache.place
 
     def turn(place: object) -> tuple[bool, bool, bool]:
@@ -57,11 +60,11 @@ def plan_with(env: Environment, request: Request, preference: Preference) -> Pla
 def carry_out(orders: dict[str, Any]) -> Launched:
     site, target = Site(Path(orders["folder"])), Target(**orders["target"])
     env, request = site.open(target, _tell)
+    preference = orders["preference"] and Preference.from_json(orders["preference"])
     try:
-        if orders["preference"] is None:
-            nodes = files.send(env, request, planning.plan_job(env, request, workdir_only=False))
-        else:
-            nodes = bring_up(env, request, plan_with(env, request, Preference(**orders["preference"])))
+        return _bring_up(site, target, env, request, preference)
+    except serve_launch.OverCapError as error:
+        return Launched("over_cap", str(error), hourly_cost=error.cheapest)
     except NowhereError as error:
         return Launched("refused" if error.is_hopeless else "no_resource", str(error))
     except NoCapacityError as error:
@@ -70,10 +73,27 @@ def carry_out(orders: dict[str, Any]) -> Launched:
         return Launched("refused", str(error))
     except SkyError as error:
         return Launched("broken", str(error))
+
+
+def _bring_up(
+    site: Site, target: Target, env: Environment, request: Request, preference: Preference | None
+) -> Launched:
+    """Without a preference the cluster is a pool's worker, which needs only the job's files."""
+    wish = preference.replica if preference else None
+    if wish:
+        env, request = serve_launch.without_launch_hint(env, request), serve_launch.as_replica(request, wish)
+    if preference is None:
+        nodes = files.send(env, request, planning.plan_job(env, request, workdir_only=False))
+    else:
+        order = read_record(site.folder / "submissions" / target.folder / submission.ORDER)
+        request = accounting.within_budget(env, request, order, target.position)
+        plan = plan_with(env, request, preference)
+        nodes = bring_up(env, request, serve_launch.with_ports_closed(plan, wish) if wish else plan)
     write_private(site.nodes_file(target), codec.encode(nodes))
     cluster = describe_cluster(nodes.cluster.machines)
     addresses = [node["internal_ip"] or node["external_ip"] for node in cluster["nodes"]]
-    return Launched("up", "", cluster["infra"], cluster["hourly_cost"], addresses)
+    launched = Launched("up", "", cluster["infra"], cluster["hourly_cost"], addresses)
+    return serve_launch.reach(env, request, nodes, wish, launched) if wish else launched
 
 
 def _end_with_the_daemon() -> None:

@@ -10,7 +10,11 @@ LIVE = ("PENDING", "STARTING", "RUNNING", "RECOVERING", "CANCELLING")
 # What a restarted controller does next. Each phase is safe to repeat.
 Phase = Literal["launch", "watch", "clean", "done"]
 # Left out while unset, as the daemon of an earlier release may still be reading.
-_LATER_FIELDS = ("mishaps", "short_lives", "not_before", "lost_log_bytes")
+_LATER_FIELDS = ("mishaps", "short_lives", "not_before", "lost_log_bytes", "scaling", "target")
+
+
+def as_json(record: Any) -> dict[str, Any]:
+    return asdict(record, dict_factory=lambda pairs: {k: v for k, v in pairs if v or k not in _LATER_FIELDS})
 
 
 @dataclass
@@ -81,7 +85,7 @@ class Job:
         return cls(**{**data, "steps": [Step(**step) for step in data["steps"]]})
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self, dict_factory=lambda pairs: {k: v for k, v in pairs if v or k not in _LATER_FIELDS})
+        return as_json(self)
 
     def describe(self, is_cancelled: bool = False) -> dict[str, Any]:
         """An entry of `sky_result.jobs`."""
@@ -129,9 +133,10 @@ class PoolState:
 
     workers: list[Worker] = field(default_factory=list)
     next_number: int = 1
-    applied: list[Any] = field(default_factory=list)  # the folder and size of the order last acted on
+    applied: list[Any] = field(default_factory=list)  # the mark of the order last acted on
     failure: str | None = None  # why workers can't be made
     failed_folder: str | None = None  # the submission of which that is final
+    target: dict[str, Any] | None = None  # the size of a pool that follows its queue, as a `scaling.Target`
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> PoolState:
@@ -146,3 +151,8 @@ class PoolOrder:
     digest: str  # of all but the size, so that resizing replaces no worker
     providers: list[str] = field(default_factory=list)  # where its workers may be
     is_ending: bool = False
+    scaling: dict[str, Any] | None = None  # of a pool that follows its queue; `size` is then its least
+
+    @property
+    def mark(self) -> list[Any]:
+        return [self.folder, self.size, *filter(None, [self.scaling])]

@@ -62,6 +62,12 @@ class PlaybookSteps:
     def await_loss(self, target: Target, stop: threading.Event) -> None:
         Watcher(*self.site.open(target), self._listings, stop).await_loss()
 
+    def renew_lease(self, target: Target, seconds: float) -> None:
+        env, _request = self.site.open(target)
+        path = self.site.nodes_file(target)
+        with open_nodes(env, codec.decode(path.read_text(), Nodes, str(path))) as nodes:
+            nodes[0].runtime_agent.call_once("lease.renew", {"seconds": seconds})
+
     def cancel(self, target: Target) -> None:
         with self._alone_with(target):
             env, request = self.site.open(target)

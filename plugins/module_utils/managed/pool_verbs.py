@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from ..engine import locate
@@ -12,7 +12,7 @@ from ..engine.nodes import Node
 from ..engine.request import Request
 from ..errors import InputError, SkyError
 from ..waiting import wait_for
-from . import controller
+from . import accounting, controller
 
 _WAIT_SECONDS = 3600
 
@@ -28,7 +28,19 @@ def describe_pool(pool: dict[str, Any]) -> dict[str, Any]:
         for each in pool["workers"]
     ]
     ready = sum(each["state"] == "ready" for each in workers)
-    return {"name": pool["name"], "size": pool["size"], "ready": ready, "workers": workers, "failure": pool["failure"]}
+    return {
+        "name": pool["name"],
+        "size": pool["target"]["count"] if pool["target"] else pool["size"],
+        "min_workers": pool["size"],
+        "max_workers": pool["scaling"]["maximum"] if pool["scaling"] else pool["size"],
+        "ready": ready,
+        "workers": workers,
+        "failure": pool["failure"],
+    }
+
+
+def _size_in_words(size: int, scaling: dict[str, Any] | None) -> str:
+    return f"{size} to {scaling['maximum']} worker(s)" if scaling else f"{size} worker(s)"
 
 
 def _find(head: Node, name: str) -> dict[str, Any] | None:
@@ -44,29 +56,34 @@ def apply(env: Environment, request: Request) -> bool:
         raise InputError(f"{task.locate('pool')}: a pool needs a size. Add `pool: {{workers: 2}}`, or set sky_workers.")
     if task.run:
         env.warn(f"{task.locate('run')}: a pool's workers run only setup. Its jobs bring their own run.")
-    parcel = handing_over.plan(env, request)
+    accounting.refuse_budget_for_pool(request)
+    rule = None if "workers" in request.values else task.pool
+    scaling = asdict(rule) if rule and rule.maximum > rule.minimum else None
+    parcel = replace(handing_over.plan(env, request), purpose=("pool", name))
     digest, standing, in_charge = parcel.digest(), None, parcel.controller
     if parcel.controller.cluster.status == "UP":
         with controller.open_controller(parcel.controller) as head:
             standing = _find(head, name)
+    if parcel.shortage and not standing:
+        raise parcel.shortage
     reusable = (
         standing
         and standing["digest"] == digest
         and not standing["is_ending"]
         and standing["failed_folder"] != standing["folder"]
     )
-    changed = not (standing and reusable and standing["size"] == size)
+    changed = not (standing and reusable and (standing["size"], standing["scaling"]) == (size, scaling))
     if changed:
         if standing:
-            env.differs(f"- pool {name}: {standing['size']} worker(s)")
-        env.differs(f"+ pool {name}: {size} worker(s){'' if reusable else ', newly set up'}")
+            env.differs(f"- pool {name}: {_size_in_words(standing['size'], standing['scaling'])}")
+        env.differs(f"+ pool {name}: {_size_in_words(size, scaling)}{'' if reusable else ', newly set up'}")
     if env.check_mode:
         return changed
     if changed:
         with handing_over.controller_ready(env, parcel) as (head, orders):
             folder = standing["folder"] if standing and reusable else parcel.send(head)
             order = {"name": name, "size": size, "folder": folder, "digest": digest, "providers": parcel.providers}
-            head.runtime_agent.call("managed.order_pool", order=order, **orders)
+            head.runtime_agent.call("managed.order_pool", order={**order, "scaling": scaling}, **orders)
         in_charge = replace(in_charge, cluster=head.cluster)
     with controller.open_controller(in_charge) as head:
         _await_workers(env, request, head, name)
@@ -89,9 +106,7 @@ def _await_workers(env: Environment, request: Request, head: Node, name: str) ->
         if pool["failure"] and pool["failure"] not in told:
             told.add(pool["failure"])
             env.say(pool["failure"])
-        is_steady = (
-            pool["applied"] == [pool["folder"], pool["size"]] and shown["ready"] == len(pool["workers"]) >= pool["size"]
-        )
+        is_steady = pool["applied"] == pool["mark"] and shown["ready"] == len(pool["workers"]) >= pool["size"]
         return bool(request.get("detach") or is_steady)
 
     wait_for(is_settled, f"the workers of the pool {name!r}", _WAIT_SECONDS, env.say, 1)

@@ -1,4 +1,7 @@
-"""Decides which managed jobs start: by priority, then by age, and no more at once than memory allows."""
+"""Decides which managed jobs start: by priority, then by age, and no more at once than memory allows.
+
+It also hands each pool and each service its latest order.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +17,7 @@ from .disk import Disk
 from .job_driver import JobDriver
 from .model import Job, Step, Worker
 from .pool_driver import PoolDriver
+from .serve_driver import ServiceDriver, Tools
 from .store import Store
 
 _MIB_FOR_A_LAUNCH = 150
@@ -46,11 +50,13 @@ class Scheduler:
         self.clusters = clusters
         self.limits = limits
         self.first_pause = first_pause  # between tries; it doubles
+        self.serving_tools = Tools()
         self.lock = threading.RLock()
         self._slots = threading.Semaphore(limits.launching)
         self._queued: dict[int, Job] = {}
         self._active: dict[int, tuple[JobDriver, threading.Thread]] = {}
         self._pools: dict[str, PoolDriver] = {}
+        self._services: dict[str, ServiceDriver] = {}
         self._newest = 0
 
     def tick(self) -> None:
@@ -64,6 +70,7 @@ class Scheduler:
                     if driver.job.ended_at is None:  # its thread failed
                         self._queued[job_id] = self.store.job(job_id)[0]
             self._adjust_pools()
+            self._adjust_services()
             self._start_jobs(self.store.cancelled_ids())
 
     @contextlib.contextmanager
@@ -114,14 +121,25 @@ class Scheduler:
             pool = self._pools.get(order.name) or self._pools.setdefault(order.name, PoolDriver(self, order, state))
             steps = [job.steps[0] for job in self._jobs() if job.pool == order.name]
             busy = {step.worker for step in steps if step.worker is not None}
-            pool.adjust(order, busy)
             waiting = [step for step in steps if step.worker is None and step.phase == "launch"]
+            pool.adjust(order, busy, len(waiting))
             for step, worker in zip(waiting, pool.free_workers(busy), strict=False):
                 step.worker, step.cluster = worker.number, worker.cluster
             if order.is_ending and not pool.state.workers:
                 submission.retire(self.store.submission(order.folder))
                 self.store.drop_pool(order)
                 del self._pools[order.name]
+
+    def _adjust_services(self) -> None:
+        for order in self.store.service_orders():
+            if (driver := self._services.get(order.name)) is None:
+                state = next(state for stored, state in self.store.services() if stored.name == order.name)
+                self._services[order.name] = ServiceDriver(self, order, state, self.serving_tools)
+            elif driver.is_over:
+                self.store.drop_service(order.name)
+                del self._services[order.name]
+            else:
+                driver.ordered = order
 
     def _start_jobs(self, cancelled: set[int]) -> None:
         for job_id in cancelled & self._active.keys():

@@ -41,6 +41,22 @@ def forget_credentials(layout: Layout) -> None:
     shutil.rmtree(folder(layout) / CREDENTIAL_HOME, ignore_errors=True)
 
 
+def replace_older_keeper(layout: Layout) -> None:
+    """It may not know every kind of work, and would leave while there is some. Call within `gate`."""
+
+    def older() -> Iterator[int]:
+        for pid in processes.parents():
+            with contextlib.suppress(OSError):
+                words = os.fsdecode(Path(f"/proc/{pid}/cmdline").read_bytes()).split("\0")[:-1]
+                if words[3:] == ours[3:] and words[2] != ours[2]:
+                    yield pid
+
+    ours = command(layout)
+    if any(older()):
+        processes.end(older, grace=0)
+        ensure_running(layout)
+
+
 def ensure_running(layout: Layout) -> None:
     with (folder(layout) / KEEPER_LOCK).open("w") as lock:
         try:

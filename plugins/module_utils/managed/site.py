@@ -10,7 +10,7 @@ from ..engine.request import Request
 from ..masking import Masker
 from ..node.stages import read_record
 from ..waiting import Say, say_nothing
-from . import submission
+from . import own_hosts, submission
 from .clusters import Target
 
 # A job's cluster deletes itself if its controller has been gone for this long after the job ended.
@@ -29,9 +29,9 @@ class Site:
 
     def open(self, target: Target, say: Say = say_nothing) -> tuple[Environment, Request]:
         site = read_record(self.folder / "site.json")
-        credentials = read_record(self.folder / "credentials.json").get("environment", {})
+        credentials = read_record(self.folder / "credentials.json")
         # The providers' SDKs look in the process's own environment.
-        os.environ.update(credentials, SKYLAUNCH_HOME=site["home"] or str(self.folder / "home"))
+        os.environ.update(credentials.get("environment", {}), SKYLAUNCH_HOME=site["home"] or str(self.folder / "home"))
         folder = self.folder / "submissions" / target.folder
         request = submission.request_for(
             folder,
@@ -47,4 +47,5 @@ class Site:
         def say_masked(message: str) -> None:
             say(masker.mask(message))
 
-        return Environment.of(request, Reporter(say_masked, say_masked)), request
+        inventory = own_hosts.as_inventory(credentials.get("inventory", {}))
+        return Environment.of(request, Reporter(say_masked, say_masked), inventory=inventory), request

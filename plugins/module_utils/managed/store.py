@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import json
 import time
-from dataclasses import asdict
 from pathlib import Path
 
 from ..errors import InputError, SkyError
 from ..skylet.database import Database
-from .model import LIVE, Job, PoolOrder, PoolState
+from .model import LIVE, Job, PoolOrder, PoolState, as_json
+from .serve_model import ServiceOrder, ServiceState
 
 FORMAT = 1
 _WHAT_IS_LOST = (
-    "the list of jobs and pools is lost, and their logs stay. status shows the clusters of those that were live, "
-    "which you then end with down."
+    "the list of jobs, pools and services is lost, and their logs stay. status shows the clusters of those that were "
+    "live, which you then end with down."
 )
 _SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS jobs (
@@ -25,6 +25,8 @@ CREATE INDEX IF NOT EXISTS live_jobs ON jobs (live, cancelled);
 CREATE TABLE IF NOT EXISTS pools (name TEXT PRIMARY KEY, wanted TEXT NOT NULL, state TEXT NOT NULL DEFAULT '{{}}');
 PRAGMA user_version = {FORMAT}
 """
+# Apart, as it is added to a database that has none. Earlier versions pass it by, and its rows name their own format.
+_SERVICES = "CREATE TABLE IF NOT EXISTS services (name TEXT PRIMARY KEY, wanted TEXT NOT NULL, state TEXT DEFAULT '{}')"
 
 
 class Store:
@@ -39,6 +41,7 @@ class Store:
             raise SkyError(f"The jobs database has format {found}, from a newer Skylaunch. Upgrade this one.")
         if found == 0:
             self._database.create(_SCHEMA, folder.glob("logs/*"))
+        self._rows(_SERVICES)
 
     def log_file(self, job_id: int) -> Path:
         return self.folder / "logs" / f"{job_id}.log"
@@ -91,14 +94,33 @@ class Store:
 
     def order_pool(self, order: PoolOrder) -> None:
         query = "INSERT INTO pools (name, wanted) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET wanted = ?2"
-        self._rows(query, order.name, json.dumps(asdict(order)))
+        self._rows(query, order.name, json.dumps(as_json(order)))
 
     def save_pool(self, name: str, state: PoolState) -> None:
-        self._rows("UPDATE pools SET state = ? WHERE name = ?", json.dumps(asdict(state)), name)
+        self._rows("UPDATE pools SET state = ? WHERE name = ?", json.dumps(as_json(state)), name)
 
     def drop_pool(self, order: PoolOrder) -> None:
         """Unless it has been ordered anew."""
-        self._rows("DELETE FROM pools WHERE name = ? AND wanted = ?", order.name, json.dumps(asdict(order)))
+        self._rows("DELETE FROM pools WHERE name = ? AND wanted = ?", order.name, json.dumps(as_json(order)))
+
+    def service_orders(self) -> list[ServiceOrder]:
+        return [ServiceOrder.from_json(self._decode(row[0])) for row in self._rows("SELECT wanted FROM services")]
+
+    def services(self) -> list[tuple[ServiceOrder, ServiceState]]:
+        rows = [map(self._decode, row) for row in self._rows("SELECT wanted, state FROM services ORDER BY name")]
+        return [(ServiceOrder.from_json(wanted), ServiceState.from_json(state)) for wanted, state in rows]
+
+    def order_service(self, order: ServiceOrder) -> None:
+        query = "INSERT INTO services (name, wanted) VALUES (?1, ?2) ON CONFLICT (name) DO UPDATE SET wanted = ?2"
+        self._rows(query, order.name, json.dumps(order.to_json()))
+
+    def save_service(self, name: str, state: str) -> None:
+        """`state` is a `ServiceState` as JSON."""
+        self._rows("UPDATE services SET state = ? WHERE name = ?", state, name)
+
+    def drop_service(self, name: str) -> None:
+        self._rows("DELETE FROM services WHERE name = ?", name)
 
     def has_work(self) -> bool:
-        return bool(self._rows("SELECT 1 FROM jobs WHERE live = 1 UNION SELECT 1 FROM pools LIMIT 1"))
+        tables = ("jobs WHERE live = 1", "pools", "services")
+        return bool(self._rows(" UNION ".join(f"SELECT 1 FROM {each}" for each in tables) + " LIMIT 1"))

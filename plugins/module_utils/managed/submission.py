@@ -13,6 +13,7 @@ from ..node.cleanup import remove_tree
 from ..node.git_checkout import Commit
 from ..node.stages import read_record
 from ..task.model import Task
+from .accounting import purpose_of
 
 log = logging.getLogger(__name__)
 ORDER = "order.json"
@@ -30,7 +31,7 @@ def request_for(
     if (folder / CATALOGS).is_dir():
         given["catalog_dir"] = str(folder / CATALOGS)
     commits = {name: Commit(**commit) for name, commit in order["commits"].items()}
-    request = Request(given, {**environ, **hidden["environment"]}, commits=commits)
+    request = Request(given, {**environ, **hidden["environment"]}, commits=commits, purpose=purpose_of(order, folder))
     task = request.tasks[position]
     task = replace(task, origin=order["origin"], config=merged(base, task.config))
     copies = {path: str(folder / FILES / name) for path, name in order["copies"].items()}

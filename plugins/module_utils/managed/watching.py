@@ -8,20 +8,31 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from ..cluster.failures import NoCapacityError, UnreachableError
 from ..cluster.model import Machine
-from ..engine import locate
+from ..cluster.provider import Provider
+from ..engine import history, locate
 from ..engine.environment import Environment
 from ..engine.model import Cluster
 from ..engine.nodes import Node, open_nodes
 from ..engine.request import Request
 from ..errors import SkyError
 from ..parallel import outcomes
+from ..providers import registry
+from ..task.model import Resources
+from . import own_hosts
 from .clusters import Ended
 
 POLL_SECONDS = 4.0
 # A cluster that its provider calls healthy may be out of touch for this long.
 SILENCE_SECONDS = 45.0
 _HOLD = {"hold": "jobs-controller", "seconds": 600}
+
+
+def _provider_of(env: Environment, machine: Machine) -> Provider:
+    """That of the user's own hosts never asks a host again that was silent once, so it is made anew."""
+    name = machine.place.provider
+    return registry.load(name, env.context(name)) if name == own_hosts.PROVIDER else env.provider(name)
 
 
 class Listings:
@@ -36,7 +47,7 @@ class Listings:
         account = repr((like.place.provider, like.place.region, provider.context.settings))
         with self._locks.setdefault(account, threading.Lock()):
             if account not in self._kept or time.monotonic() > self._kept[account][0] + POLL_SECONDS:
-                self._kept[account] = (time.monotonic(), provider.machines(None, like.place))
+                self._kept[account] = (time.monotonic(), _provider_of(env, like).machines(None, like.place))
             return {machine.id for machine in self._kept[account][1] if machine.state == "running"}
 
 
@@ -92,6 +103,7 @@ class Watcher:
             # The shared listing may be older than the cluster, so a fresh one must agree.
             if not running.issuperset(each.id for each in self.cluster.machines) and (gone := self._machines_gone()):
                 return gone
+            history.saw(self.env, self.request, self.cluster.machines)
         except SkyError:  # it may be the controller that is cut off, and then a head's silence means nothing
             self._cut_off_at = time.monotonic()
         # The head of a running job is heard through its log, and a cloud's workers by the head.
@@ -106,13 +118,29 @@ class Watcher:
         return f"Its head has not answered for {silence:.0f} s." if silence > SILENCE_SECONDS else None
 
     def _machines_gone(self) -> str | None:
-        place = self.cluster.machines[0].place
-        now = {each.id: each for each in self.env.provider(place.provider).machines(self.env.key, place)}
+        head = self.cluster.machines[0]
+        provider = _provider_of(self.env, head)
+        is_own = head.place.provider == own_hosts.PROVIDER
+        listed = self._claimed_hosts(provider, head) if is_own else provider.machines(self.env.key, head.place)
+        if listed is None:
+            return None
+        now = {each.id: each for each in listed}
         for machine in self.cluster.machines:
             found = now.get(machine.id)
             if found is None or found.state != "running":
                 return f"{machine.id} is {found.state if found else 'gone'}. {(found and found.reason) or ''}".strip()
         return None
+
+    def _claimed_hosts(self, provider: Provider, head: Machine) -> list[Machine] | None:
+        """None leaves a silent host to the limit on silence. With no other host to go to, it is waited for."""
+        try:
+            return provider.machines(self.env.key)
+        except UnreachableError:
+            try:
+                provider.offers(Resources(region=head.place.region), 1)
+            except NoCapacityError as error:
+                raise UnreachableError(str(error)) from error
+            return None
 
     def _judge(self, job: dict[str, Any], nodes: list[Node]) -> Ended:
         message = "\n".join(
