@@ -1,0 +1,8 @@
+---
+major_changes:
+  - Services. ``serve_up``, ``serve_status``, ``serve_logs`` and ``serve_down``, and ``skylaunch serve``, keep a task's replicas behind one HAProxy endpoint, with autoscaling, spot fall-back, and rolling or blue-green updates.
+minor_changes:
+  - Managed jobs and pools run on the hosts of an inventory, when the jobs controller is on this machine or one of them.
+  - A pool with ``min_workers`` and ``max_workers`` follows the length of its queue.
+  - jobs_queue - lists both jobs controllers where there are two, and each job and pool has the key ``controller``.
+  - jobs_launch - with ``sky_num_jobs``, each line of output shows its job, and the error names every job that failed.

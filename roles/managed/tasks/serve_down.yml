@@ -1,0 +1,7 @@
+---
+- name: Take the service down
+  skylaunch.cluster.sky_service:
+    controller: "{{ omit if managed_sky_controller is none else managed_sky_controller }}"
+    service: "{{ omit if managed_sky_service is none else managed_sky_service }}"
+    state: absent
+  register: managed_sky_result

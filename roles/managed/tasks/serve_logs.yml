@@ -1,0 +1,6 @@
+---
+- name: Show the service's log
+  skylaunch.cluster.sky_service_logs:
+    controller: "{{ omit if managed_sky_controller is none else managed_sky_controller }}"
+    service: "{{ omit if managed_sky_service is none else managed_sky_service }}"
+  register: managed_sky_result
