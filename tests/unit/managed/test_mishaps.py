@@ -40,7 +40,7 @@ def site(tmp_path):
 
 def watcher_of(machines):
     provider = SimpleNamespace(machines=lambda key, place: machines(), context=SimpleNamespace(settings={}))
-    env = SimpleNamespace(provider=lambda name: provider, key="key")
+    env = SimpleNamespace(provider=lambda name: provider, key="key", check_mode=True)
     watcher = watching.Watcher(env, SimpleNamespace(cluster=None), watching.Listings(), None)
     watcher.cluster = SimpleNamespace(machines=(MACHINE,))
     return watcher
