@@ -24,3 +24,6 @@ action_groups:
     - sky_provider_info
     - sky_reap
     - sky_runtime
+    - sky_service
+    - sky_service_info
+    - sky_service_logs

@@ -66,3 +66,16 @@ skylaunch_job_templates:
   - verb: pool_down
     description: Delete a pool's workers
     questions: [named_pool, owner]
+  - verb: serve_up
+    description: Make or update a service, whose replicas stand behind one endpoint
+    questions: [service, task, infra, gpus, use_spot, git_url, git_ref, envs, secrets, service_token, source_ranges,
+                update_mode, service_cap, owner]
+  - verb: serve_status
+    description: Show every service, or one
+    questions: [any_service, owner]
+  - verb: serve_logs
+    description: Show the log of a service's replica, balancer or controller
+    questions: [service, replica, tail, owner]
+  - verb: serve_down
+    description: Delete a service's replicas and endpoint
+    questions: [service, owner]

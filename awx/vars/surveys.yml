@@ -232,6 +232,55 @@ skylaunch_questions:
     type: text
     max: 1024
     required: false
+  service:
+    variable: sky_service
+    question_name: Service
+    question_description: The service's name.
+    type: text
+    max: 1024
+    required: true
+  any_service:
+    variable: sky_service
+    question_name: Service
+    question_description: Leave it blank for all.
+    type: text
+    max: 1024
+    required: false
+  service_token:
+    variable: sky_service_token
+    question_name: Token
+    question_description: The bearer token that requests must carry. A blank keeps the service's, and none removes it.
+    type: password
+    max: 4096
+    required: false
+  source_ranges:
+    variable: sky_source_ranges
+    question_name: Who may connect
+    question_description: Such as 203.0.113.0/24, separated by commas. A blank keeps the service's.
+    type: text
+    max: 1024
+    required: false
+  update_mode:
+    variable: sky_update_mode
+    question_name: Update mode
+    question_description: rolling, as by default, or blue_green.
+    type: text
+    max: 1024
+    required: false
+  service_cap:
+    variable: sky_max_hourly_cost
+    question_name: Price cap
+    question_description: US dollars an hour, for all replicas together.
+    type: text
+    max: 1024
+    required: false
+  replica:
+    variable: sky_replica
+    question_name: Replica
+    question_description: Its id, balancer or controller. By default the newest replica.
+    type: text
+    max: 1024
+    required: false
   named_pool:
     variable: sky_pool
     question_name: Pool

@@ -29,7 +29,7 @@ _TYPES = {
     ),
     "float": ("max_total_cost", "max_hourly_cost", "max_hours"),
     "path": ("ssh_key", "catalog_dir", "env_file", "dest", "result_file", "wheel_dir"),
-    "list": ("report_file", "providers", "apt_mirrors", "ray_options", "paths", "job", "matching"),
+    "list": ("report_file", "providers", "apt_mirrors", "ray_options", "paths", "job", "matching", "source_ranges"),
     "dict": ("config", "envs", "secrets"),
     "raw": ("task", "gpus", "workdir"),  # each is a text or a mapping
 }

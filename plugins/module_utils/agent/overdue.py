@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import Iterable
 
-from ..node import boot, holds, job_records, skylet_service, stages
+from ..node import boot, holds, job_records, lease, skylet_service, stages
 from ..node.layout import HEARTBEAT_FILE, Layout
 from ..node.logins import logins
 from .reply import Reply
@@ -18,7 +18,7 @@ def verdict(layout: Layout, reply: Reply, patience: float, check_mode: bool) -> 
     """`forgotten`, or the idle rule's `stop` or `down`. After one, no work is taken until this agent ends."""
     if holds.is_held(layout):
         return None
-    found = _idle_verdict(layout)
+    found = "down" if lease.has_lapsed(layout) else _idle_verdict(layout)
     if not found and time.time() - _looked_after_at(layout, check_mode) >= patience:
         found = "forgotten"
     return found if found and (check_mode or holds.begin_ending(layout) is not None) else None

@@ -17,7 +17,7 @@ from ..masking import credentials_in
 from ..node.git_checkout import Commit
 from ..plan import fit
 from ..plan.offer import Place
-from ..task import documents, keys, overlay, reader, settings, text
+from ..task import documents, keys, overlay, reader, service_values, settings, text
 from ..task.infra import Infra, parse_infra
 from ..task.model import Resources, Task, TaskFile
 from ..task.overrides import Overrides, apply
@@ -211,9 +211,14 @@ class Request:
         regions = {each.region for task in self.tasks for each in task.resources if each.provider == provider}
         return Place(provider, regions.pop()) if len(regions) == 1 and None not in regions else None
 
+    @property
+    def service_token(self) -> str | None:
+        return self.get("service_token") or self.environ.get(service_values.TOKEN_VARIABLE, "").strip() or None
+
     def secrets(self) -> list[str]:
         """Every value that must not be shown."""
         found = [self.environ.get("GIT_TOKEN")]
+        found += [] if self.service_token == service_values.NO_TOKEN else [self.service_token]
         if any(name in self.values for name in ("task", "envs", "secrets", "env_file")):
             for task in self.tasks:
                 found += [*task.secrets.values(), *credentials_in(task.envs).values()]

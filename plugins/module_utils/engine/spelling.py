@@ -24,6 +24,8 @@ _OTHER_WORDS = {
     "nodes": "num_nodes",
     "spot": "use_spot",
     "pool_name": "pool",
+    "service_name": "service",
+    "token": "service_token",
 }
 
 

@@ -18,6 +18,7 @@ _NARROW_IT = {
     "job_name": "the job's name",
     "matching": "the list of names",
     "pool": "the pool's name",
+    "service": "the service's name",
     "controller": "the controller's place",
 }
 

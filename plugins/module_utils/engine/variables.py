@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..task import values
+from ..task import service_values, values
 from ..task.resources import DISK_TIERS
 
 PREFIX = "sky_"
@@ -138,7 +138,7 @@ OVERRIDES = (
 READERS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys((*OVERRIDES, "task", "config"), _as_given),
     **RESOURCE_KEYS,
-    **dict.fromkeys(("cluster", "owner", "pool"), _name),
+    **dict.fromkeys(("cluster", "owner", "pool", "service"), _name),
     **dict.fromkeys(("detach", "down", "follow", "all", "forward_credentials", "deep", "check_gpus"), values.boolean),
     **dict.fromkeys(("catalog_dir", "result_file", "ssh_key", "dest"), _path),
     **dict.fromkeys(("providers", "roles", "paths"), _list),
@@ -171,6 +171,10 @@ READERS: dict[str, Callable[[Any, str], Any]] = {
     "matching": _patterns,
     "all_clusters": values.boolean,
     "ray_options": _words,
+    "service_token": service_values.token,
+    "source_ranges": lambda value, where: service_values.source_ranges(_list(value, where), where),
+    "update_mode": partial(values.choice, choices=("rolling", "blue_green")),
+    "replica": service_values.replica,
     "skylet_port": partial(values.whole_number, minimum=1, maximum=65535),
 }
 

@@ -88,3 +88,59 @@ argument_specs:
       managed_sky_pool:
         description: The pool's name. By default the variable C(sky_pool).
         type: str
+  serve_up:
+    short_description: Make or update a service
+    description:
+      - It calls M(skylaunch.cluster.sky_service) on the controller, and registers C(managed_sky_result), with
+        C(service).
+      - It also reads the C(sky_*) variables that the playbooks read.
+    author: The Skylaunch maintainers
+    options:
+      managed_sky_controller:
+        description: Where the jobs controller is. By default the variable C(sky_controller).
+        type: str
+      managed_sky_service:
+        description: The service's name. By default the variable C(sky_service).
+        type: str
+  serve_status:
+    short_description: List services and their replicas
+    description:
+      - It calls M(skylaunch.cluster.sky_service_info) on the controller, and registers C(managed_sky_result), with
+        C(services).
+      - It also reads the C(sky_*) variables that the playbooks read.
+    author: The Skylaunch maintainers
+    options:
+      managed_sky_controller:
+        description: Where the jobs controller is. By default the variable C(sky_controller).
+        type: str
+      managed_sky_service:
+        description: The service's name. By default the variable C(sky_service).
+        type: str
+  serve_logs:
+    short_description: Show a replica's, the balancer's or the controller's log
+    description:
+      - It calls M(skylaunch.cluster.sky_service_logs) on the controller, and registers C(managed_sky_result), with
+        C(service).
+      - It also reads the C(sky_*) variables that the playbooks read.
+    author: The Skylaunch maintainers
+    options:
+      managed_sky_controller:
+        description: Where the jobs controller is. By default the variable C(sky_controller).
+        type: str
+      managed_sky_service:
+        description: The service's name. By default the variable C(sky_service).
+        type: str
+  serve_down:
+    short_description: Delete a service's replicas and endpoint
+    description:
+      - It calls M(skylaunch.cluster.sky_service) on the controller, and registers C(managed_sky_result), with
+        C(changed).
+      - It also reads the C(sky_*) variables that the playbooks read.
+    author: The Skylaunch maintainers
+    options:
+      managed_sky_controller:
+        description: Where the jobs controller is. By default the variable C(sky_controller).
+        type: str
+      managed_sky_service:
+        description: The service's name. By default the variable C(sky_service).
+        type: str

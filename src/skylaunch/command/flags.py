@@ -98,6 +98,12 @@ FLAGS = {
     "until": Flag("--until", "DATE|AGE", "Where it ends, that day included. By default now."),
     "group_by": Flag("--group-by", "WHAT", "Totals by owner, provider, name, kind or label:NAME."),
     "report_file": Flag("--report-file", "FILE", "Also write a .csv file, or an .html page with a chart.", many=True),
+    # Services
+    "service": Flag("-n --service-name", "NAME", "The service. By default the task's name, or its file's stem."),
+    "service_token": Flag("--token-file", "FILE", "Holds the bearer token that requests must carry. none removes it."),
+    "source_ranges": Flag("--source-ranges", "RANGE,...", "Who may connect to the endpoint, such as 203.0.113.0/24."),
+    "update_mode": Flag("--mode", "rolling|blue_green", "Move traffic replica by replica, or once all are ready."),
+    "replica": Flag("REPLICA", "", "A replica's id."),
     # The nodes
     "apt_mirrors": _rare("--apt-mirrors", "URL,...", "Mirrors to fall back on."),
     "apt_timeout": _rare("--apt-timeout", "SECONDS", "The silence after which a mirror has failed."),

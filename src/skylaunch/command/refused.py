@@ -8,6 +8,8 @@ REFUSED = {
     "--workspace -w": "There are no workspaces. --owner keeps people's clusters apart.",
     "--all-users -u": "--owner NAME acts on another owner's clusters.",
     "--purge -p": "Nothing is kept here but a cache, so there is no record to purge.",
+    "serve down --replica-id": "Run down on the replica's cluster, which status lists. Another takes its place.",
+    "serve logs --sync-down -s": "Add --no-follow, and send the output to a file.",
     "--graceful --graceful-timeout": "Wait for the job to end, or use autostop.",
     "--region --zone": "Give the whole place, as in --infra aws/us-east-1 or --infra gcp/us-central1/us-central1-a.",
     "--local-disk": "Name an --instance-type that has the disks you need.",
