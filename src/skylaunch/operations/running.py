@@ -28,19 +28,17 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import Sk
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.columns import dollars
 
 from ..call import Call
+from .keeping import keeping_agents, note_agents
 
 
 def launch(call: Call, request: Request) -> None:
-    env = call.env(request)
-    with call.timing("plan"), call.stage("Planning", keeps_line=False):
-        plan = planning.plan(env, request)
-        if request.get("roles"):
-            from ..with_ansible import roles
+    with keeping_agents(call.env(request)) as env:
+        with call.timing("plan"), call.stage("Planning", keeps_line=False):
+            plan = planning.plan(env, request)
+            if request.get("roles"):
+                from ..with_ansible import roles
 
-            roles.review(request, call.inventories.in_use.get(env.key), call.masker)
-    if not call.dryrun:
-        if question := _question(plan):
-            call.confirm(question, by_default=plan.choices[0].num_nodes >= len(plan.cluster.machines))
+                roles.review(request, call.inventories.in_use.get(env.key), call.masker)
         _carry_out(call, env, request, plan)
 
 
@@ -48,21 +46,23 @@ def start(call: Call, request: Request) -> None:
     env = call.env(request)
     with call.timing("plan"), call.stage("Planning", keeps_line=False):
         plan = planning.plan_restart(env, request)
-    if not call.dryrun:
-        if question := _question(plan):
-            call.confirm(question, by_default=True)
-        _carry_out(call, env, request, plan)
+    _carry_out(call, env, request, plan)
 
 
 def execute(call: Call, request: Request) -> None:
-    env = call.env(request)
-    with _finishing(call, env, request), call.stage(f"Reaching {request.cluster.name}", keeps_line=False):
+    with (
+        keeping_agents(call.env(request)) as env,
+        _finishing(call, env, request),
+        call.stage(f"Reaching {request.cluster.name}", keeps_line=False),
+    ):
         with call.timing("plan"):
             nodes = planning.plan_job(env, request)
         call.leaves_going(request, "")
         with call.timing("files"), finishing.undoing_without_gpus(env, request, nodes.cluster):
             nodes = files.send(env, request, nodes, workdir_only=True)
         _run_job(call, env, request, nodes, with_setup=False)
+    if call.dryrun:
+        call.say(f"The job would run on {request.cluster.name!r}.")
 
 
 def _question(plan: Plan) -> str | None:
@@ -85,8 +85,14 @@ def _question(plan: Plan) -> str | None:
 def _carry_out(call: Call, env: Environment, request: Request, plan: Plan) -> None:
     from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.launch import bring_up
 
-    is_up = plan.cluster.status == "UP"
-    is_warm = is_up and not _question(plan) and not remembered.is_half_built(env.home, env.key)
+    if call.dryrun:
+        return
+    question, is_up, since = _question(plan), plan.cluster.status == "UP", len(call.reported)
+    is_warm = is_up and not question and not remembered.is_half_built(env.home, env.key)
+    if not is_warm:
+        env.agents.close()
+    if question:
+        call.confirm(question, by_default=plan.choices[0].num_nodes >= len(plan.cluster.machines))
     with _finishing(call, env, request):
         env.note(plan.cluster)
         call.leaves_going(request, "" if is_warm else HALF_BUILT)
@@ -94,13 +100,20 @@ def _carry_out(call: Call, env: Environment, request: Request, plan: Plan) -> No
             call.timing("bring_up"),
             call.stage(f"Bringing {request.cluster.name} up to date") if is_warm else contextlib.nullcontext(),
             remembered.building(env, is_needed=not is_up),
-            _undoing_without_gpus(call, env, request),
+            _undoing_without_gpus(call, env, request, since),
         ):
             nodes = bring_up(env, request, plan)
+        if _has_new_runtime(call.reported[since:]) or request.get("roles"):
+            env.agents.close()
         if request.get("roles"):
             nodes = _apply_roles(call, env, request, nodes)
         remembered.end_building(env.home, env.key)
         _run_job(call, env, request, nodes, with_setup=True)
+
+
+def _has_new_runtime(reported: list[object]) -> bool:
+    """An agent that was started early runs on the old one. The first value with daemons is the runtime's."""
+    return next((value.changed for value in reported if isinstance(value, Nodes) and value.daemons), True)
 
 
 def _apply_roles(call: Call, env: Environment, request: Request, nodes: Nodes) -> Nodes:
@@ -108,7 +121,7 @@ def _apply_roles(call: Call, env: Environment, request: Request, nodes: Nodes) -
 
     with call.timing("roles"), call.stage("Applying the roles"):
         roles.apply(request, call.inventories.in_use.get(env.key), call.masker)
-        with _undoing_without_gpus(call, env, request):  # a role may have installed the driver
+        with finishing.undoing_without_gpus(env, request, nodes.cluster):  # a role may have installed the driver
             return gpu_check.require_visible(env, request, nodes)
 
 
@@ -119,12 +132,12 @@ def _run_job(call: Call, env: Environment, request: Request, nodes: Nodes, with_
 
 
 @contextlib.contextmanager
-def _undoing_without_gpus(call: Call, env: Environment, request: Request) -> Iterator[None]:
+def _undoing_without_gpus(call: Call, env: Environment, request: Request, since: int) -> Iterator[None]:
     """Which machines the launch created is known only once the block has failed."""
     try:
         yield
     except SkyError:
-        if (cluster := Progress().after(call.reported).cluster) is None:
+        if (cluster := Progress().after(call.reported[since:]).cluster) is None:
             raise
         with finishing.undoing_without_gpus(env, request, cluster):
             raise
@@ -136,11 +149,14 @@ def _finishing(call: Call, env: Environment, request: Request) -> Iterator[None]
     since = len(call.reported)
 
     def finish(failed: bool) -> None:
+        env.agents.close()
         progress = Progress().after(call.reported[since:])
         is_deleting = progress.ends_cluster
         call.leaves_going(request, NOT_ENDED if is_deleting else "")
         with call.timing("teardown"), call.stage("Deleting the cluster" if is_deleting else "Finishing", False):
-            finishing.finish(env, request, progress, failed)
+            is_gone = finishing.finish(env, request, progress, failed)
+        if progress.cluster and not (is_gone or call.dryrun) and (progress.has_job or not failed):
+            note_agents(env, request, progress.cluster)
         if not call.dryrun and (progress.has_job or not failed):
             lines = summary.lines(sky_result(call.reported[since:]), summary.as_command(request))
             if lines:
