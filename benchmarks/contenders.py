@@ -2,6 +2,7 @@
 
 import shlex
 import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -112,6 +113,25 @@ class Skylaunch(Contender):
 
     def close(self):
         self.playbook("down")
+
+
+class Command(Skylaunch):
+    """The `skylaunch` command."""
+
+    def verb(self, *words):
+        return self.time([sys.executable, "-m", "skylaunch", *words])
+
+    def cold(self):
+        site = ("--inventory", self.controller.inventory, "--package-index", self.bed.published_index_url)
+        return self.verb("launch", "-y", "-c", "dev", "task.yaml", *site)
+
+    warm = cold
+
+    def exec(self):
+        return self.verb("exec", "dev", "task.yaml")
+
+    def close(self):
+        self.verb("down", "-y", "dev")
 
 
 class RayUp(Contender):

@@ -1,18 +1,20 @@
 """Seconds from a command to the job's first line, beside `ray up` and plain SSH, on the same test-bed hosts.
 
-python -m benchmarks.launch [--rounds 3] [--hosts 2] [compare] [latency] [stages]
+python -m benchmarks.launch [--rounds 3] [--hosts 2] [compare] [command] [latency] [stages]
 """
 
 import argparse
 import contextlib
 import json
+import os
 import statistics
 import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from benchmarks.contenders import Floor, RayUp, Skylaunch
+from benchmarks.contenders import Command, Floor, RayUp, Skylaunch
+from tests.prepare import skypilot
 from tests.support.ansible import BIN
 from tests.support.isolation import isolate
 from tests.testbed.bed import Testbed
@@ -39,7 +41,7 @@ def compare(bed, options):
     """The contenders take turns in every round, so a slow minute costs them all alike."""
     times = defaultdict(list)
     for _round in range(options.rounds):
-        for kind in (Skylaunch, RayUp, Floor):
+        for kind in (Command, Skylaunch, RayUp, Floor):
             with on_new_hosts(kind, bed, options.hosts, image="bare") as contender:
                 times["cold", kind.__name__].append(contender.cold())
                 for step in ("warm", "exec") * WARM_ROUNDS:
@@ -48,6 +50,27 @@ def compare(bed, options):
                 times["empty", "playbook"].append(contender.time([BIN / "ansible-playbook", "empty.yml"]))
     for (step, name), seconds in sorted(times.items()):
         print(f"{step:6}{name:10}{spread(seconds)}")
+
+
+def command(bed, options):
+    """The command's warm steps beside plain SSH on the same hosts, and its help beside SkyPilot's."""
+    times = defaultdict(list)
+    with on_new_hosts(Command, bed, options.hosts) as ours, tempfile.TemporaryDirectory() as folder:
+        floor = Floor(bed, ours.hosts, Path(folder))
+        steps = {
+            "launch": ours.warm,
+            "exec": ours.exec,
+            "plain SSH": floor.warm,
+            "--help": lambda: ours.verb("--help"),
+            "sky --help": lambda: ours.time([skypilot.HOME / "bin" / "sky", "--help"]),
+        }
+        ours.cold()
+        for _round in range(options.rounds * WARM_ROUNDS):
+            for name, step in steps.items():
+                times[name].append(step())
+    for name, seconds in times.items():
+        print(f"{name:12}{spread(seconds)}")
+    print(f"load {os.getloadavg()[0]:.1f} on {len(os.sched_getaffinity(0))} cores")
 
 
 def latency(bed, options):
@@ -72,7 +95,7 @@ def stages(bed, options):
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (compare, latency, stages)}
+    parts = {each.__name__: each for each in (compare, command, latency, stages)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--rounds", type=int, default=3)
