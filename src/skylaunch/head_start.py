@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
+import tempfile
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,7 +66,7 @@ def _read(path: str) -> dict[str, Any] | None:
 def _start(agent: dict[str, Any], modules: list[str]) -> None:
     names = agent["variables"]
     env = None if names is None else {name: os.environ[name] for name in names if name in os.environ}
-    errors = os.fdopen(os.memfd_create("errors"), "w+b")
+    errors = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
     process = subprocess.Popen(agent["command"], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors)
     _started.append((agent["command"], env, process, errors))
     if process.stdin:

@@ -14,6 +14,7 @@ from ..providers import registry
 from ..task.infra import parse_infra
 from ..task.values import did_you_mean
 from ..waiting import Say, say_nothing
+from .agents import Agents
 from .cache import ClusterCache
 from .keys import Key, controller_key
 from .request import Request, merged
@@ -58,6 +59,7 @@ class Environment:
     check_mode: bool = False
     inventory: Inventory = _no_hosts
     standing: Mapping[str, Any] = field(default_factory=dict, repr=False)  # `config.yaml`, which all else outranks
+    agents: Agents = field(default_factory=Agents, repr=False)
 
     @classmethod
     def of(

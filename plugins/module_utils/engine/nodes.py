@@ -133,12 +133,12 @@ class Node:
 
     @cached_property
     def agent(self) -> Agent:
-        return Agent(self.channel, self.root, self.python, self.say)
+        return self.env.agents.like(Agent(self.channel, self.root, self.python, self.say))
 
     @cached_property
     def runtime_agent(self) -> Agent:
         """The agent on the private runtime's Python, which can speak to the skylet."""
-        return Agent(self.channel, self.root, RUNTIME_PYTHON, self.env.say)
+        return self.env.agents.like(Agent(self.channel, self.root, RUNTIME_PYTHON, self.env.say))
 
     def say(self, message: str) -> None:
         self.env.say(f"{self._label}: {message}")
@@ -312,16 +312,20 @@ class _Entry:
 
 @contextlib.contextmanager
 def open_nodes(env: Environment, known: Cluster | Nodes) -> Iterator[list[Node]]:
-    """The cluster's hosts. Their agents end with the block."""
+    """The cluster's hosts. Their agents end with the block, unless the environment keeps them."""
     cluster, facts = (known.cluster, known.facts) if isinstance(known, Nodes) else (known, {})
     hosts = [(machine, host) for machine in cluster.machines for host in range(len(machine.hosts))]
     nodes = [Node(env, cluster, index, *host, facts.get(index)) for index, host in enumerate(hosts)]
+    went_well = False  # a failure may leave an agent in the middle of an answer
     try:
         yield nodes
+        went_well = True
     finally:
         for node in nodes:
             for name in ("agent", "runtime_agent"):
-                if name in vars(node):
+                if name in vars(node) and went_well:
+                    env.agents.release(getattr(node, name))
+                elif name in vars(node):
                     getattr(node, name).close()
 
 

@@ -55,6 +55,7 @@ class Agent:
 
     def __init__(self, channel: Channel, root: str, python: str, say: Say = say_nothing) -> None:
         self.channel = channel
+        self.python = python
         self._root = root
         self._arguments = ["sh", root, python, bundle.digest()]
         self._say = say
@@ -91,15 +92,24 @@ class Agent:
         is_installed = False
         while self._process is None:
             self._errors = tempfile.TemporaryFile()  # noqa: SIM115 - it lives as long as the process
-            command = self.channel.command(["sh", "-c", _SERVE, *self._arguments])
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors.fileno()}
-            process = subprocess.Popen(command, env=self.channel.env, **pipes)  # type: ignore[call-overload]
+            process = subprocess.Popen(self.command, env=self.channel.env, **pipes)  # type: ignore[call-overload]
             if self._receive(process):
                 self._process = process
             else:
                 self._repair(*self._reap(process), is_installed)
                 is_installed = True
         return self._process
+
+    @property
+    def command(self) -> list[str]:
+        return self.channel.command(["sh", "-c", _SERVE, *self._arguments])
+
+    def adopt(self, process: subprocess.Popen[bytes], errors: IO[bytes]) -> None:
+        """A process of `command` that was given one call. If it did not get that far, `connect` finds out why."""
+        self._process, self._errors = process, errors
+        if not (self._receive(process) and self._receive(process)):
+            self.close()
 
     def abort(self) -> None:
         """From another thread: make the call that is under way fail."""

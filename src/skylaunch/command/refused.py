@@ -33,6 +33,7 @@ REFUSED = {
     "jobs queue --limit -l": "The table has the latest jobs, and --json has all.",
     "jobs logs --controller -s": "jobs logs shows the job's log, and keeps a copy on this machine.",
     "jobs cancel --task": "A managed job is cancelled as a whole.",
+    "jobs pool down --all -a": "Name the pools. jobs pool status lists them.",
     "jobs pool apply --mode": "There is one way to update a pool, so leave it out.",
 }
 
@@ -40,9 +41,9 @@ REFUSED = {
 def advice(verb: str, flag: str) -> str | None:
     for_any = None
     for key, text in REFUSED.items():
-        verbs, dash, flags = key.partition("-")
-        if flag in (dash + flags).split():
-            if verbs.strip() == verb:
+        verbs = " ".join(word for word in key.split() if not word.startswith("-"))
+        if flag in key.split():
+            if verbs == verb:
                 return text
             for_any = for_any if verbs else text
     return for_any

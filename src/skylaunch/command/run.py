@@ -151,7 +151,7 @@ class Run(Call):
         """Nothing is unwound, as threads that are at work would be waited for. Every step survives a killed client."""
         signal.signal(number, signal.SIG_DFL)
         try:
-            self.screen.write(STDERR, "\r\x1b[K" if self.screen.is_live and not self.screen.has_shown_output else "")
+            self.screen.erase_echo()
             self.screen.close(succeeded=False)
             going_on = filter(None, (farewell.in_words() for farewell in self.farewells.values()))
             words = for_the_command("\n".join(going_on))

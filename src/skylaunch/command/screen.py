@@ -117,6 +117,11 @@ class Screen:
             self.write(STDERR, "")
             yield
 
+    def erase_echo(self) -> None:
+        """The terminal has written ^C."""
+        if self.is_live and not self._is_mid_line:
+            self.write(STDERR, _ERASE)
+
     def close(self, succeeded: bool) -> None:
         with self._turn:
             self._transfers.clear()

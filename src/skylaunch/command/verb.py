@@ -19,6 +19,13 @@ class Rare(click.Option):
 class Verb(click.Command):
     variables: tuple[str, ...] = ()  # those that its flags set
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            error.ctx = error.ctx or ctx  # so that the message can point at this verb's help
+            raise
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, is_rare in (("Flags", False), ("Less common flags", True)):
             options = [each for each in self.get_params(ctx) if isinstance(each, Rare) == is_rare]

@@ -49,7 +49,8 @@ def _flag(found: re.Match[str]) -> str:
     spellings = FLAGS[name].names.split()[-1].split("/")
     if switch and not FLAGS[name].metavar:
         return spellings[0] if switch == "true" else spellings[1] if spellings[1:] else f"no {spellings[0]}"
-    return spellings[0] + (f" {switch or ''}" if "=" in found[0] else "")
+    joint = " " if found[0].startswith("-e") else "="
+    return spellings[0] + (f"{joint}{switch or ''}" if "=" in found[0] else "")
 
 
 def _verb(found: re.Match[str]) -> str:

@@ -1,0 +1,119 @@
+"""What is wrong gets one line with the cure, in the command's own words."""
+
+import json
+
+import pytest
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import overview
+
+import skylaunch
+from skylaunch.command import exit_status
+from skylaunch.command.wording import for_the_command
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "said"),
+    [
+        (["lanch"], 2, "There is no verb 'lanch'. Did you mean launch?"),
+        (["launch", "--gpu", "A100"], 2, "has no flag --gpu. Did you mean --gpus?"),
+        (["exec", "dev", "ls", "-l"], 2, "put the command in quotes"),
+        (["launch", "--clone-disk-from", "a"], 2, "SkyPilot's --clone-disk-from is not supported. Make an image"),
+        (["down", "--purge", "a"], 2, "SkyPilot's --purge is not supported."),
+        (["launch", "--gpus"], 2, "requires an argument. See `skylaunch launch --help`."),
+        (["launch", "--infra", "aws", "--cloud", "gcp"], 2, "Give --infra or --cloud, not both."),
+        (["launch", "a.yaml", "b.yaml"], 2, "Give one file, or a command."),
+        (["exec", "dev"], 2, "Give a cluster and a task or a command"),
+        (["down", "-y"], 2, "Give the clusters' names or --all."),
+        (["down", "-y", "-a", "dev"], 2, "not both"),
+        (["down", "-y", ""], 2, "CLUSTERS is empty"),
+        (["down", "-y", "dev", "--owner", ""], 2, "--owner is empty"),
+        (["cancel", "dev", ""], 2, "JOBS is empty"),
+        (["jobs", "cancel", "-y"], 2, "Give one of"),
+        (["launch", "--num-nodes", "two"], 1, "--num-nodes must be a whole number of at least 1, but is 'two'."),
+        (["launch", "--disk-size", "big"], 1, "--disk-size must be a size above 0, such as 256"),
+        (["launch", "--ports", "99999"], 1, "--ports must be a port from 1 to 65535"),
+        (["launch", "--infra", "asw"], 1, "--infra: there is no provider named 'asw'. Did you mean 'aws'?"),
+        (["launch", "--env", "UNSET"], 1, "--env: UNSET is not set in your environment. Export it, or write UNSET="),
+        (["launch", "--secret", "top-secret"], 1, "--secret: item 1 is neither NAME=VALUE nor NAME."),
+        (["launch", "--inventory", "hosts"], 1, "There is no inventory hosts. Give"),
+        (["launch", "missing.yaml"], 1, "missing.yaml"),
+        (["launch", "--env-file", "missing.env"], 1, "--env-file missing.env"),
+        (["status", "--config", "missing.yaml"], 1, "--config missing.yaml"),
+        *(
+            ([*verb.split(), "nosuch", *rest], 1, "tester has no cluster named 'nosuch'. Asked: local. Clusters there")
+            for verb, *rest in (["exec", "ls"], ["logs"], ["queue"], ["cancel"], ["status"], ["start"], ["stop -y"])
+        ),
+    ],
+)
+def test_one_line_and_a_status(command, words, status, said):
+    ended = command(*words)
+    assert (ended.status, ended.out, len(ended.lines)) == (status, "", 1), ended
+    assert ended.err.startswith("Error: ")
+    assert said in ended.err
+    assert "sky_" not in ended.err
+    assert "top-secret" not in ended.err
+
+
+def test_with_json_the_error_is_in_the_result_too(command, tmp_path):
+    ended = command("logs", "nosuch", "--json", "--result-file", tmp_path / "result.json")
+    assert ended.json["error"] == ended.err.removeprefix("Error: ").strip()
+    assert json.loads((tmp_path / "result.json").read_text()) == ended.json
+
+
+def test_without_a_terminal_a_launch_needs_yes(command, home):
+    ended = command("launch", "-c", "dev", "--infra", "local", "true")
+    assert ended.status == 1
+    assert ended.err.endswith("Add -y to agree: Launch the new cluster 'dev' on local?\n")
+    assert not list(home.glob("local/*"))
+
+
+def test_a_bug_shows_no_source_unless_asked(command, monkeypatch):
+    monkeypatch.setattr(overview, "status", lambda env, request: 1 / 0)
+    assert command("status").lines == [
+        "Error: Skylaunch has a bug: ZeroDivisionError: division by zero. Run it with SKYLAUNCH_DEBUG=1, and report it."
+    ]
+    monkeypatch.setenv("SKYLAUNCH_DEBUG", "1")
+    assert "test_errors.py" in command("status").err
+
+
+@pytest.mark.parametrize(
+    ("engines", "commands"),
+    [
+        ("add -e sky_owner=bob to act on it.", "add --owner bob to act on it."),
+        ("Add -e sky_down=true, or set sky_down=false.", "Add --down, or set --no-down."),
+        ("sky_setup=always runs it. Say which with sky_infra.", "--setup=always runs it. Say which with --infra."),
+        ("Make it with pool_apply. jobs_queue lists them.", "Make it with `jobs pool apply`. `jobs queue` lists them."),
+        ("The check playbook says how.", "`skylaunch check` says how."),
+        ("""as in -e '{"sky_envs": {"A": "VALUE"}}'.""", "as in --env A=VALUE."),
+        *(
+            (text, text)
+            for text in (
+                "no cluster named 'sky_down' in ~/sky_workdir/sky_infra, sky_task.yaml or jobs_queue.py",
+                "ID  NAME\n1   sky_down",
+                "sky_of_my_own",
+            )
+        ),
+    ],
+)
+def test_variables_become_flags_and_the_users_text_stays(engines, commands):
+    assert for_the_command(engines) == commands
+
+
+def test_a_sweeps_exit_status():
+    def of(*statuses):
+        return exit_status.of_failed_jobs({"jobs": [{"status": status} for status in statuses]})
+
+    assert [of("SUCCEEDED", "CANCELLED"), of("CANCELLED", "FAILED_SETUP"), of("FAILED_NO_RESOURCE")] == [103, 100, 100]
+
+
+def test_the_python_api_refuses_as_the_command_does(home):
+    with pytest.raises(skylaunch.InputError, match="no cluster named 'nosuch'") as refusal:
+        skylaunch.exec("nosuch", run="true")
+    assert refusal.value.result.cluster.status == "ABSENT"
+    with pytest.raises(TypeError, match="Did you mean 'gpus'"):
+        skylaunch.launch(gpu="A100")
+    for widened in (skylaunch.down, lambda: skylaunch.down(""), lambda: skylaunch.cancel(None), skylaunch.jobs.cancel):
+        with pytest.raises(skylaunch.InputError, match=r"^Give|is empty"):
+            widened()
+    plan = skylaunch.launch({"run": "true"}, infra="local", dryrun=True)
+    assert (plan.job, plan.details["plan"]["chosen"]["infra"]) == (None, "local")
+    assert skylaunch.status() == []
