@@ -83,13 +83,14 @@ class ExecServer:
         query = parse_qs(url.query, keep_blank_values=True, errors="surrogateescape")
         wanted = [name for flag, name in STREAMS.items() if flag in query]
         pipes = {name: subprocess.PIPE if name in wanted else subprocess.DEVNULL for name in STREAMS.values()}
-        terminal = None
+        terminal, leader = None, []
         if "tty" in query:
             terminal, theirs = os.openpty()
             pipes = dict.fromkeys(pipes, theirs)
             wanted.append("resize")
+            leader = ["setsid", "--ctty", "--wait"]  # as a container runtime does
         try:
-            process = self._start(namespace, pod, query["command"], **pipes)
+            process = self._start(namespace, pod, [*leader, *query["command"]], **pipes)
         except LookupError:
             writer.write(b"HTTP/1.1 404 Not Found\r\nContent-Length: 19\r\n\r\ncontainer not found")
             return
