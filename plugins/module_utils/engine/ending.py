@@ -50,8 +50,17 @@ def stop(env: Environment, request: Request, workers_only: bool = False) -> Clus
     return replace(cluster, changed=changed)
 
 
-def tear_down(env: Environment, request: Request, known: Cluster | None = None, workers_only: bool = False) -> Cluster:
-    """Delete whatever carries the cluster's labels, whatever the launch's settings. Only `sky_infra` narrows it."""
+def tear_down(
+    env: Environment,
+    request: Request,
+    known: Cluster | None = None,
+    workers_only: bool = False,
+    refuse_unknown: bool = False,
+) -> Cluster:
+    """Delete whatever carries the cluster's labels, whatever the launch's settings. Only `sky_infra` narrows it.
+
+    With `refuse_unknown`, a name that nothing carries and that this controller does not remember is an error.
+    """
     cached, cluster = env.cache.place, Cluster(request.cluster)
     near = next((each.place for each in (known or cluster).machines if request.covers(each.place)), None)
     suspects = _suspects(env, request, near)
@@ -96,7 +105,10 @@ def tear_down(env: Environment, request: Request, known: Cluster | None = None, 
     if not (workers_only or env.check_mode or has_twin):
         changed |= files.after_down(env, request)
     if not changed:
-        _say_nothing_was_there(env, request, cached, bool(found))
+        why = _why_nothing_was_deleted(env, request, cached, bool(found))
+        if refuse_unknown and not (found or cached):
+            raise InputError(why)
+        env.say(why)
     return replace(cluster, changed=changed)
 
 
@@ -153,11 +165,10 @@ def _say_deleted(
     env.say(f"{verb} {what} on {locate.places_of(doomed)}: {count} machine(s).")
 
 
-def _say_nothing_was_there(env: Environment, request: Request, cached: Place | None, exists: bool) -> None:
+def _why_nothing_was_deleted(env: Environment, request: Request, cached: Place | None, exists: bool) -> str:
     name = request.cluster.name
     if exists:
-        env.say(f"Nothing was deleted: the cluster {name!r} has no workers.")
-        return
+        return f"Nothing was deleted: the cluster {name!r} has no workers."
     if why := locate.why_none_was_asked(env, request):
         raise InputError(f"Can't tell whether the cluster {name!r} exists, so nothing was deleted. {why}")
     seen = (
@@ -165,7 +176,7 @@ def _say_nothing_was_there(env: Environment, request: Request, cached: Place | N
         if cached
         else ""
     )
-    env.say(
+    return (
         f"Nothing was deleted: {request.owner} has no cluster named {name!r}. {locate.what_exists(env, request)}{seen}"
     )
 

@@ -22,8 +22,14 @@ def stop(call: Call, request: Request) -> None:
     _end(call, request, ending.stop, "Stop", "Stopping")
 
 
-def down(call: Call, request: Request) -> None:
-    _end(call, request, ending.tear_down, "Delete", "Deleting")
+def down(call: Call, request: Request, refuse_unknown: bool = False) -> None:
+    """`refuse_unknown` is for the names that were typed. What a glob has picked may end by itself meanwhile."""
+    typed = request.get("matching") or [request.get("cluster")]
+
+    def tear_down(env: Environment, one: Request) -> Cluster:
+        return ending.tear_down(env, one, refuse_unknown=refuse_unknown and one.cluster.name in typed)
+
+    _end(call, request, tear_down, "Delete", "Deleting")
 
 
 def autostop(call: Call, request: Request) -> None:

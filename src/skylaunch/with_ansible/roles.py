@@ -17,6 +17,11 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.masking import M
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.stages import read_record, write_private
 
 _PLAYBOOK = "skylaunch.cluster.launch"
+# The variables may hold secrets, so they are in no file and no process list.
+_WITH_VARIABLES_FROM_INPUT = (
+    "import sys; from ansible.cli.playbook import main; "
+    "main(['ansible-playbook', *sys.argv[1:], '--extra-vars', sys.stdin.read()])"
+)
 
 
 def review(request: Request, origin: Origin | None, masker: Masker) -> None:
@@ -30,19 +35,17 @@ def apply(request: Request, origin: Origin | None, masker: Masker) -> None:
 
 def _run(request: Request, origin: Origin | None, masker: Masker, *flags: str) -> None:
     sources = [f"--inventory={source}" for source in (origin.sources if origin else ())]
-    # The variables may hold secrets, so their file has no name.
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as file:
+    with tempfile.TemporaryDirectory() as folder:
         result = Path(folder) / "result.json"
         given = {**request.given, "cluster": request.cluster.name, "result_file": str(result)}
         # With neither a task nor a command, the playbook would run its example.
         given |= {} if request.values.keys() & {"task", "run"} else {"run": "true"}
-        json.dump({f"sky_{name}": _never_templated(value) for name, value in given.items()}, file, default=os.fspath)
-        file.flush()
-        variables = f"@/proc/{os.getpid()}/fd/{file.fileno()}"
-        command = [sys.executable, "-P", "-m", "ansible", "playbook", _PLAYBOOK, "-e", variables, *sources, *flags]
+        variables = {f"sky_{name}": _never_templated(value) for name, value in given.items()}
+        text = json.dumps(variables, default=os.fspath).encode()
+        command = [sys.executable, "-P", "-c", _WITH_VARIABLES_FROM_INPUT, _PLAYBOOK, *sources, *flags]
         env = {**os.environ, "ANSIBLE_STDOUT_CALLBACK": "default", "ANSIBLE_NOCOLOR": "true"}
         done = subprocess.run(
-            command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
+            command, env=env, input=text, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False
         )
         error = read_record(result).get("error")
         failures = _failures(done.stdout.decode(errors="replace"))

@@ -3,7 +3,10 @@
 import json
 
 import pytest
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.identity import ClusterId
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import overview
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.cache import ClusterCache
+from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Place
 
 import skylaunch
 from skylaunch.command import exit_status
@@ -40,7 +43,10 @@ from skylaunch.command.wording import for_the_command
         (["status", "--config", "missing.yaml"], 1, "--config missing.yaml"),
         *(
             ([*verb.split(), "nosuch", *rest], 1, "tester has no cluster named 'nosuch'. Asked: local. Clusters there")
-            for verb, *rest in (["exec", "ls"], ["logs"], ["queue"], ["cancel"], ["status"], ["start"], ["stop -y"])
+            for verb, *rest in (
+                *(["exec", "ls"], ["logs"], ["queue"], ["cancel"], ["status"], ["ssh"], ["download"]),
+                *(["start"], ["autostop"], ["stop -y"], ["down -y"], ["down"]),
+            )
         ),
     ],
 )
@@ -51,6 +57,15 @@ def test_one_line_and_a_status(command, words, status, said):
     assert said in ended.err
     assert "sky_" not in ended.err
     assert "top-secret" not in ended.err
+
+
+def test_down_of_what_has_ended_by_itself_or_of_no_match_is_no_error(command, home):
+    ClusterCache(home, ClusterId("tester", "dev").key).remember(Place("local"), {})
+    ended = command("down", "-y", "dev", "sweep-*")
+    assert ended.status == 0
+    assert "It was last seen on local" in ended.out
+    assert "no cluster that matches 'sweep-*'" in ended.out
+    assert [cluster.status for cluster in skylaunch.down("never")] == ["ABSENT"]
 
 
 def test_with_json_the_error_is_in_the_result_too(command, tmp_path):

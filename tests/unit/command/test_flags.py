@@ -134,7 +134,8 @@ def public_lines():
     """Each `sky ...` in a comment that has more than a verb's name, with its continuation lines."""
     for path in sorted((SHARED / "data" / "tasks").rglob("*.y*ml")):
         comments = "\n".join(line.partition("#")[2] for line in path.read_text().splitlines())
-        comments = re.sub(r"<[\w|]+>", "X", re.sub(r"\\\n", " ", comments))
+        comments = re.sub(r"<[\w|-]+>", "X", re.sub(r"\\\n", " ", comments))  # a placeholder
+        comments = re.sub(r"\[(--.*)\]", r"\1", comments)  # an optional flag
         for quoted, line in re.findall(r"(`?)\bsky ((?:[^\n`;|)\"]|\"[^\"\n]*\")+)", comments):
             verb = max((words for words in LEAVES if f"{line.strip()} ".startswith(f"{words} ")), key=len, default=None)
             if verb and not (quoted and line.strip() == verb):

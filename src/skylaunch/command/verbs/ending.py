@@ -26,7 +26,8 @@ def stop(run: Run, clusters: tuple[str, ...]) -> None:
 @clusters.several
 def down(run: Run, clusters: tuple[str, ...]) -> None:
     """Delete clusters with all that they own, and confirm that it is gone. A name may be a glob, such as 'exp-*'."""
-    ending.down(run, run.request(**values.selection(run.variables, clusters)))
+    request = run.request(**values.selection(run.variables, clusters))
+    ending.down(run, request, refuse_unknown=True)  # a mistyped name leaves the real cluster billing
 
 
 @verb(
