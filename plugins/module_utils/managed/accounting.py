@@ -14,7 +14,7 @@ from ..engine.model import Part
 from ..engine.nodes import Node
 from ..engine.request import Purpose, Request
 from ..errors import InputError, SkyError
-from ..ledger.outlook import Outlook
+from ..ledger.outlook import Outlook, seconds_bought
 from ..ledger.periods import periods
 from ..ledger.report import node_hours
 from ..ledger.store import Ledger
@@ -24,8 +24,10 @@ from ..plan.choice import Choice
 from ..plan.columns import dollars
 
 
-def terms(request: Request, kind: str, name: str, chosen: Sequence[Choice]) -> dict[str, Any]:
+def terms(request: Request, kind: str, name: str, chosen: Sequence[Choice]) -> dict[str, Any] | None:
     """What a submission's order holds under `account`. A stored format."""
+    if kind == "job" and request.get("pool"):  # the worker that it borrows stays the pool's
+        return None
     found: dict[str, Any] = {"kind": kind, "name": name}
     if request.task_file.parallel and chosen:  # so that the tasks of a group run out together
         costs = [choice.hourly_cost or 0 for choice in chosen]
@@ -68,13 +70,18 @@ def within_budget(env: Environment, request: Request, order: Mapping[str, Any], 
         return request.with_variables(max_total_cost=None)
     shares, now = order["account"].get("shares"), time.time()
     limit *= shares[position] if shares else 1
-    spent = 0.0
+    spent, own_prices = 0.0, []
     for period in periods(Ledger(env.home).read(env.warn), now):
         subject = period.subject
-        if subject.account == purpose.account and (not shares or subject.cluster == request.cluster.name):
+        is_own = subject.cluster == request.cluster.name
+        if subject.account == purpose.account and (is_own or not shares):
             spent += (subject.price or 0) * node_hours(period.runs, Window(0, now))[2]
-    if (left := round(limit - spent, 6)) <= 0:
-        raise InputError(f"sky_max_total_cost: the budget of {dollars(limit)} is spent.")
+            own_prices += [subject.price or 0] * is_own
+    left, hourly_cost = round(limit - spent, 6), min(own_prices, default=0) * request.task.num_nodes
+    # A cluster that ends at its deadline leaves a few cents.
+    if left <= 0 or seconds_bought(left, hourly_cost) < budget.LEAST_SECONDS:
+        whose = "this task's share" if shares else "the budget"
+        raise InputError(f"sky_max_total_cost: {whose} of {dollars(limit)} is spent. Launch the job again with more.")
     if spent:
         env.say(f"{dollars(left)} is left of the budget of {dollars(limit)}.")
     return request.with_variables(max_total_cost=left)
