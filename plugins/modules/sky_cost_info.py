@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: sky_cost_info
 short_description: Report what clusters, managed jobs and services have cost
-version_added: 0.3.0
+version_added: 0.2.0
 description:
 - Lists each period of running, live or ended, from the ledger and from what the providers show now.
 - The figures are list prices, not a bill. It covers every owner, unless O(owner), O(cluster) or O(infra) narrows it.

@@ -1,6 +1,6 @@
 """A ledger that is shared: a folder in a bucket. A stored format.
 
-Each object holds lines of one home's ledger and is named by their digest. None is ever changed or deleted, so writers
+Each object holds lines of one home's ledger and is named by their digest. So none ever changes, writers
 need no lock and can't lose each other's rows, and a reader can tell a damaged object.
 """
 
@@ -18,7 +18,7 @@ from ..node.rclone import Rclone
 from ..node.stages import read_record, write_record
 from ..waiting import Say
 from .sightings import decode
-from .store import Ledger, lines_of
+from .store import KNOWN_DAMAGE, Ledger, lines_of
 
 _FOLDER = "skylaunch-ledger-1"
 _OBJECT = re.compile(r"[0-9a-f]{32}\.log")
@@ -54,14 +54,14 @@ class SharedLedger:
         """Brings the objects that are not there yet. A damaged copy is set aside, in case the bucket's is whole."""
         into.mkdir(mode=0o700, parents=True, exist_ok=True)
         for path in _objects(into):
-            if (name := _name_of(path.read_bytes())) != path.name:
-                path.replace(into / f"{name}.damaged")
+            if not _is_whole(path):
+                path.replace(into / f"{_name_of(path.read_bytes())}{KNOWN_DAMAGE}")
         options = ("--ignore-existing", "--use-server-modtime", "--max-depth=1", "--include=*.log", *_PATIENCE)
         self._client.copy("copy", self.location.for_rclone(_FOLDER), str(into), *options)
 
     def mend(self) -> None:
         """After `fetch`: sends those of this home's lines that the bucket lacks, whatever the reason."""
-        there = {line for path in _objects(self.copies) for line in lines_of(path)}
+        there = {line for path in _objects(self.copies) if _is_whole(path) for line in lines_of(path)}
         lines, end = self.own.since(0)
         self._put([line for line in lines if line not in there])
         write_record(self._bookmark, {"offset": end, "tail": self._tail_before(end)})
@@ -70,13 +70,12 @@ class SharedLedger:
         """What was fetched into the folder. The whole lines of a damaged object still count."""
         found = _objects(folder)
         for path in found:
-            if _name_of(path.read_bytes()) != path.name:
+            if not _is_whole(path):
                 warn(
                     f"The shared ledger's object {self.location.url}/{_FOLDER}/{path.name} is damaged. "
-                    "What is lost of it comes back when the controller that wrote it runs costs."
+                    "What is lost of it comes back when the controller that wrote it runs costs. Then delete it."
                 )
-        names = {_name_of(path.read_bytes()) for path in found} if any(folder.glob("*.damaged")) else set()
-        return found + [path for path in folder.glob("*.damaged") if path.stem not in names]
+        return found + sorted(folder.glob(f"*{KNOWN_DAMAGE}"))
 
     def _put(self, lines: Collection[bytes]) -> None:
         if content := b"".join(line + b"\n" for line in dict.fromkeys(lines) if _is_readable(line)):
@@ -93,6 +92,10 @@ class SharedLedger:
 
 def _objects(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*.log") if _OBJECT.fullmatch(path.name))
+
+
+def _is_whole(path: Path) -> bool:
+    return _name_of(path.read_bytes()) == path.name
 
 
 def _name_of(content: bytes) -> str:

@@ -14,6 +14,7 @@ from ..node.stages import write_private
 from ..waiting import Say
 from .sightings import NewerFormatError, Sighting, Site, decode
 
+KNOWN_DAMAGE = ".damaged"  # ends the name of a file whose damage has been reported
 _HELD_BACK = "held "
 
 
@@ -98,7 +99,7 @@ def _read(path: Path, seen: set[bytes], warn: Say) -> Iterator[Sighting]:
                     damaged += 1
     except OSError as error:
         warn(f"The ledger's file {path} can't be read, so costs may be missing: {error.strerror}.")
-    if damaged:
+    if damaged and path.suffix != KNOWN_DAMAGE:
         warn(f"{damaged} line(s) of the ledger's file {path} are damaged, and left out. All its other lines count.")
     if newer:
         warn(f"{newer} line(s) of the ledger's file {path} are from a newer Skylaunch, and left out. Upgrade this one.")

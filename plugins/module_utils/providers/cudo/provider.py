@@ -63,7 +63,7 @@ class Cudo(KeyedProvider, Stoppable, Resizable, HasPlainImages):
 
     def can_stop(self, spec: Spec) -> bool:
         """Cudo's own expiry needs no key on the machine, but it keeps no disk."""
-        return self.key_may_travel or not spec.record.max_hours
+        return self.key_may_travel or not spec.record.has_lifetime
 
     def why_not_stop(self, machine: Machine) -> str | None:
         return "Cudo deletes it when its lifetime is over, stopped or not" if machine.details["expires"] else None

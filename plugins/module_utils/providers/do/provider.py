@@ -51,6 +51,7 @@ _WORDINGS: dict[str, type[ProviderError]] = {
 
 class DigitalOcean(KeyedProvider, Stoppable, Resizable, HasPlainImages):
     about = ABOUT
+    rewrites_all = False
     key_source = KEY
     default_endpoint = "https://api.digitalocean.com"
     user = "root"
