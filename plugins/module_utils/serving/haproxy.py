@@ -147,7 +147,8 @@ class Haproxy:
         before = self.info().get("Pid")
         os.kill(int(self._processes().split()[0]), signal.SIGUSR2)
         wait_for(
-            lambda: self.info().get("Pid", before) != before,
+            # Asking the master wakes it: it can sleep through a signal that comes just as it lies down.
+            lambda: self._processes() and self.info().get("Pid", before) != before,
             f"the load balancer to take its new settings (its log is {self.log})",
             _PATIENCE_SECONDS,
         )

@@ -64,6 +64,7 @@ def render(front: Front, weights: Mapping[Address, int], slots: int, can_hold: b
         f"  description {fingerprint(front)}",
         f"  stats socket unix@{ADMIN_SOCKET} mode 600 level admin expose-fd listeners",
         f"  maxconn {min(connections, _MOST_CONNECTIONS)}",
+        "  nbthread 1",  # ample for a service; with more, a change of weight can crash an early 2.4
         "  noreuseport",  # or two services could share a port, and each other's requests
         "  log stdout format raw daemon",
         *([f"  lua-load {HOLD}"] if can_hold else []),

@@ -333,6 +333,22 @@ def test_source_ranges_narrow_who_may_connect(bench):
     assert [request["headers"]["x-forwarded-for"] for request in server.requests] == ["127.0.0.2"]
 
 
+def test_an_endpoint_on_loopback_is_opened_to_other_addresses_and_closed_again(bench):
+    server = bench.replica(1)
+    bench.sync()
+    stream = bench.stream()
+    elsewhere = http.client.HTTPConnection("127.0.0.2", bench.front.port, timeout=PATIENCE)
+    with contextlib.closing(elsewhere):
+        bench.sync(bind="0.0.0.0")
+        assert (bench.get(), bench.get(connection=elsewhere)) == (1, 1)
+    bench.sync(bind="127.0.0.1")
+    assert bench.get() == 1
+    with pytest.raises(ConnectionRefusedError):
+        elsewhere.connect()
+    server.go_on.set()
+    assert stream.read() == b"last\n"
+
+
 def certificate(folder, name, *options):
     key, cert = str(folder / f"{name}.key"), str(folder / f"{name}.crt")
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=x"
