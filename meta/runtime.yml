@@ -17,6 +17,7 @@ action_groups:
     - sky_managed_job
     - sky_managed_job_info
     - sky_managed_logs
+    - sky_metrics_info
     - sky_network
     - sky_packages
     - sky_plan
@@ -27,3 +28,6 @@ action_groups:
     - sky_service
     - sky_service_info
     - sky_service_logs
+    - sky_storage
+    - sky_storage_info
+    - sky_volume

@@ -4,10 +4,10 @@ skylaunch_job_templates:
   - verb: launch
     description: Bring a cluster up and run a task on it
     questions: [cluster, task, run, infra, gpus, cpus, memory, num_nodes, use_spot, git_url, git_ref, envs, secrets,
-                max_hourly_cost, max_total_cost, idle_minutes, max_hours, setup, detach, down, owner]
+                max_hourly_cost, max_total_cost, idle_minutes, max_hours, idle_gpu_minutes, setup, detach, down, owner]
   - verb: exec
     description: Run a command or a task on a cluster that is up
-    questions: [existing_cluster, task, run, envs, secrets, detach, owner]
+    questions: [existing_cluster, task, run, envs, secrets, detach, idle_gpu_minutes, owner]
   - verb: status
     description: Show every cluster, or one
     questions: [any_cluster, owner]
@@ -38,6 +38,18 @@ skylaunch_job_templates:
   - verb: costs
     description: Show what has run, and its cost
     questions: [since, until, group_by, report_file]
+  - verb: metrics
+    description: Show what a cluster's nodes use of their CPUs, memory, disks and GPUs
+    questions: [existing_cluster, owner]
+  - verb: volumes_apply
+    description: Make or grow a named volume
+    questions: [volume, volume_size, volume_place, owner]
+  - verb: storage
+    description: Show volumes, buckets and the disks of stopped clusters
+    questions: []
+  - verb: storage_delete
+    description: Delete a volume, a bucket, or a stopped cluster with its disks
+    questions: [storage, storage_place, owner]
   - verb: gpus
     description: Show the accelerators on offer
     questions: [gpus, infra]
@@ -50,7 +62,7 @@ skylaunch_job_templates:
   - verb: jobs_launch
     description: Run a managed job, which recovers from preemption
     questions: [task, run, infra, gpus, use_spot, git_url, git_ref, envs, secrets, max_hourly_cost, max_total_cost,
-                pool, detach, owner]
+                idle_gpu_minutes, pool, detach, owner]
   - verb: jobs_queue
     description: Show managed jobs
     questions: [owner]

@@ -176,6 +176,48 @@ skylaunch_questions:
     type: text
     max: 1024
     required: false
+  idle_gpu_minutes:
+    variable: sky_idle_gpu_minutes
+    question_name: Idle GPU minutes
+    question_description: The job is cancelled once all of its GPUs have been unused for this long. By default never.
+    type: text
+    max: 1024
+    required: false
+  volume:
+    variable: sky_volume
+    question_name: Volume
+    question_description: Its name, a volume file's path in the project, or the same as YAML.
+    type: textarea
+    max: 65536
+    required: true
+  volume_size:
+    variable: sky_volume_size
+    question_name: Size
+    question_description: In GiB. By default the file's. A volume can grow, and can't shrink.
+    type: text
+    max: 1024
+    required: false
+  volume_place:
+    variable: sky_infra
+    question_name: Place
+    question_description: Such as aws/us-east-1/us-east-1a or k8s. By default the file's, or where the volume is.
+    type: text
+    max: 1024
+    required: false
+  storage:
+    variable: sky_storage
+    question_name: What to delete
+    question_description: A volume's name, a bucket's URL or cluster:NAME, as the storage template lists it.
+    type: text
+    max: 1024
+    required: true
+  storage_place:
+    variable: sky_infra
+    question_name: Place
+    question_description: Where it is, such as aws/us-east-1. Needed only if two have this name.
+    type: text
+    max: 1024
+    required: false
   setup:
     variable: sky_setup
     question_name: Setup

@@ -27,6 +27,7 @@ class ActionModule(FollowingAction):
         "detach",
         "down",
         "log_limit",
+        "idle_gpu_minutes",
         "log_bucket",
         setup={"type": "bool", "default": False},
         nodes={"type": "dict"},

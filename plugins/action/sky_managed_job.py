@@ -25,6 +25,7 @@ class ActionModule(StepAction):
         "num_jobs",
         "retry_for",
         "log_limit",
+        "idle_gpu_minutes",
     )
     shows = ("job", "jobs", "plan")
     if_interrupted = MANAGED

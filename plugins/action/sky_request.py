@@ -14,7 +14,7 @@ from ..plugin_utils.step import StepAction
 from ..plugin_utils.store import Store
 
 _COLLECTION = Path(__file__).resolve().parents[2]
-_ENDING_VERBS = ("down", "stop", "cancel", "autostop")
+_ENDING_VERBS = ("down", "stop", "cancel", "autostop", "storage_delete")
 
 
 def _only_our_playbooks_run() -> bool:

@@ -218,6 +218,16 @@ options:
     type: bool
 """
 
+    IDLE_GPU_MINUTES = r"""
+options:
+  idle_gpu_minutes:
+    description:
+    - Cancel the job once all of its GPUs have been unused for this many minutes. By default, and with V(-1), never.
+    - When it is not given, the variable C(sky_idle_gpu_minutes) is used.
+    type: float
+    version_added: 0.2.0
+"""
+
     IDLE_MINUTES = r"""
 options:
   idle_minutes:

@@ -21,6 +21,7 @@ extends_documentation_fragment:
 - skylaunch.cluster.request.down
 - skylaunch.cluster.request.log_limit
 - skylaunch.cluster.request.job_name
+- skylaunch.cluster.request.idle_gpu_minutes
 options:
   setup:
     description:

@@ -27,6 +27,7 @@ extends_documentation_fragment:
 - skylaunch.cluster.request.pool
 - skylaunch.cluster.request.retry_for
 - skylaunch.cluster.request.log_limit
+- skylaunch.cluster.request.idle_gpu_minutes
 options:
   priority:
     description:

@@ -8,6 +8,7 @@ from typing import Any
 from ..module_utils.engine import variables
 
 CLUSTER_OPTIONS = ("cluster", "owner", "task", "infra", "providers", "config", "ssh_key", "ledger")
+ACCOUNT_OPTIONS = ("owner", "infra", "providers", "config")
 TASK_OPTIONS = tuple(name for name in variables.OVERRIDES if name != "infra")
 PLAN_OPTIONS = ("minimize", "catalog_dir", "catalog_mirror", "max_hours", "max_total_cost", "idle_minutes", "down")
 SITE_OPTIONS = ("apt_mirrors", "apt_timeout", "proxy")
@@ -27,11 +28,11 @@ _TYPES = {
         *("num_nodes", "idle_minutes", "watchdog_minutes", "timer_minutes", "tail", "log_limit", "workers"),
         *("num_jobs", "priority", "apt_timeout", "limit"),
     ),
-    "float": ("max_total_cost", "max_hourly_cost", "max_hours"),
+    "float": ("max_total_cost", "max_hourly_cost", "max_hours", "idle_gpu_minutes"),
     "path": ("ssh_key", "catalog_dir", "env_file", "dest", "result_file", "wheel_dir"),
     "list": ("report_file", "providers", "apt_mirrors", "ray_options", "paths", "job", "matching", "source_ranges"),
     "dict": ("config", "envs", "secrets"),
-    "raw": ("task", "gpus", "workdir"),  # each is a text or a mapping
+    "raw": ("task", "gpus", "workdir", "volume"),  # each is a text or a mapping
 }
 _TYPE_OF = {name: kind for kind, names in _TYPES.items() for name in names}
 

@@ -131,9 +131,13 @@ def rank(env: Environment, request: Request, sources: Sources, whole: bool) -> t
     from .market import Market
 
     task, market, remembered = request.task, Market(env, request), env.cache.place
-    ranked = market.rank(task, whole or remembered is not None)
+    ranked = market.rank(task, whole or remembered is not None or bool(task.volumes))
     solution = optimizer.optimize([task], [ranked], minimize=request.get("minimize", "cost"))
     choices = budget.affordable(request, files.with_access(env, sources, solution.choices[0]))
+    if task.volumes:
+        from . import volume_placement
+
+        choices = volume_placement.where_attachable(env, task, choices)
     if remembered:
         # A launch that was cut off may have left machines there that listings do not show yet.
         choices.sort(key=lambda choice: choice.offer.place != remembered)

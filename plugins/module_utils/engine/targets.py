@@ -19,6 +19,8 @@ _NARROW_IT = {
     "matching": "the list of names",
     "pool": "the pool's name",
     "service": "the service's name",
+    "volume": "the volume",
+    "storage": "the name",
     "controller": "the controller's place",
 }
 

@@ -46,6 +46,10 @@ def _list(value: Any, where: str) -> list[str]:
     return [text for item in items if (text := _text(item, where).removeprefix("- ").strip("'\""))]
 
 
+def _one_volume(value: Any, where: str) -> Any:
+    return values.reject(value, where, "one volume: a name, a file or its keys") if isinstance(value, list) else value
+
+
 def _mirrors(value: Any, where: str) -> list[str]:
     from ..remote.apt_sources import check_mirrors
 
@@ -146,6 +150,9 @@ READERS: dict[str, Callable[[Any, str], Any]] = {
     **dict.fromkeys(("wheel_dir", "nvidia_mirror", "log_bucket", "task_id", "controller"), _text),
     **dict.fromkeys(("tail", "log_limit"), partial(values.whole_number, minimum=0)),
     "workers": partial(values.node_count, minimum=0),
+    "volume": _one_volume,
+    "volume_size": values.gibibytes,
+    "storage": _text,
     "apt_mirrors": _mirrors,
     "idle_minutes": values.idle_minutes,
     "wait_for": partial(values.choice, choices=("jobs_and_ssh", "jobs", "none")),

@@ -105,7 +105,16 @@ def _open_to_root(mount: Mount, env: dict[str, str]) -> list[str]:
     return ["--allow-other"]
 
 
-def start(layout: Layout, rclone: Rclone, path: Path, mode: str, digest: str, for_root: bool, say: Say) -> None:
+def start(
+    layout: Layout,
+    rclone: Rclone,
+    path: Path,
+    mode: str,
+    digest: str,
+    for_root: bool,
+    say: Say,
+    read_only: bool = False,
+) -> None:
     """It takes over the cache of a mount that died, and uploads what that one had not."""
     url = rclone.location.url
     if not os.access("/dev/fuse", os.R_OK | os.W_OK):
@@ -120,6 +129,7 @@ def start(layout: Layout, rclone: Rclone, path: Path, mode: str, digest: str, fo
         f"--cache-dir={mount.cache}",
         f"--vfs-cache-max-size={shutil.disk_usage(mount.cache).free // 2**21 + 1}M",
         *("--allow-non-empty", "--use-server-modtime", "--file-perms=0777", "--transfers=8", f"--exclude=/{MARK_FILE}"),
+        *["--read-only"] * read_only,
         *(_open_to_root(mount, env) if for_root else ()),
     ]
     covered = path.stat().st_mtime_ns  # tells later whether a job wrote here while nothing was mounted

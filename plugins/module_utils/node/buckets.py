@@ -28,6 +28,7 @@ class Bucket:
     may_create: bool = False
     into_folder: bool = False  # a single object keeps its name
     for_root: bool = False  # root must be able to enter a mount
+    read_only: bool = False
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> Bucket:
@@ -36,7 +37,7 @@ class Bucket:
     @property
     def mount_digest(self) -> str | None:
         """It covers the credentials, so that a launch with new ones mounts again."""
-        inputs = [self.destination, self.mode, self.for_root, asdict(self.access)]
+        inputs = [self.destination, self.mode, self.for_root, asdict(self.access), *["read only"] * self.read_only]
         return None if self.mode == "COPY" else digest_of(inputs)
 
 
@@ -77,7 +78,7 @@ def ensure(layout: Layout, bucket: Bucket, say: Say, check_mode: bool, keepsakes
         if digest is None:
             return _copy(layout, bucket, rclone, check_mode, keepsakes)
         path = Path(os.path.realpath(places.folder(layout, bucket.destination, keepsakes)))
-        bucket_mounts.start(layout, rclone, path, bucket.mode, digest, bucket.for_root, say)
+        bucket_mounts.start(layout, rclone, path, bucket.mode, digest, bucket.for_root, say, bucket.read_only)
         _remember(layout, bucket)
     except SkyError as error:
         if not (check_mode and bucket.may_create and isinstance(error, NoBucketError)):

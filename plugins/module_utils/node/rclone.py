@@ -77,7 +77,7 @@ class Rclone:
     def names(self, below: str = "") -> list[str]:
         return self.ask("lsf", self.location.for_rclone(below)).splitlines()
 
-    def objects(self) -> list[tuple[str, int, str]]:
+    def objects(self, timeout: float | None = None) -> list[tuple[str, int, str]]:
         """The name, size and time of upload of each."""
         words = [
             "lsf",
@@ -87,7 +87,10 @@ class Rclone:
             "--format=stp",
             self.location.for_rclone(),
         ]
-        rows = (line.split(";", 2) for line in os.fsdecode(self._run(words, "list").stdout).split("\n")[:-1])
+        rows = (
+            line.split(";", 2)
+            for line in os.fsdecode(self._run(words, "list", timeout=timeout).stdout).split("\n")[:-1]
+        )
         return [(name, int(size), uploaded) for size, uploaded, name in rows]
 
     def is_object(self) -> bool:

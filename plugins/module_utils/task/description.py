@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from .expansion import expand
-from .model import GitWorkdir, Resources, Task
+from .model import BucketMount, GitWorkdir, Resources, Task
 
 
 def describe(task: Task) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def describe(task: Task) -> dict[str, Any]:
         "ordered": task.ordered,
         "workdir": asdict(task.workdir) if isinstance(task.workdir, GitWorkdir) else task.workdir,
         "file_mounts": {mount.destination: mount.source for mount in task.file_mounts},
-        "buckets": {bucket.destination: _plain(bucket, without="destination") for bucket in task.buckets},
+        "buckets": {bucket.destination: _bucket(bucket) for bucket in task.buckets},
         "volumes": {volume.path: {"name": volume.name, **volume.options} for volume in task.volumes},
         "config": dict(task.config),
         "inputs": dict(task.inputs),
@@ -39,6 +39,10 @@ def describe(task: Task) -> dict[str, Any]:
         "pool": task.pool and asdict(task.pool),
         "service": task.service and asdict(task.service),
     }
+
+
+def _bucket(bucket: BucketMount) -> dict[str, Any]:
+    return {key: value for key, value in _plain(bucket, "destination").items() if value or key != "read_only"}
 
 
 def _machine(resources: Resources) -> dict[str, Any]:

@@ -47,6 +47,8 @@ HONOURED = {
     "resources.volumes": ("path", "name", "auto_delete", *_DISK),
     "file_mounts.*": ("name", "source", "store", "mode", "persistent", "config"),
     "file_mounts.*.config": (*_DISK, "mount", "mount_cached"),
+    "file_mounts.*.config.mount": ("read_only",),
+    "file_mounts.*.config.mount_cached": ("read_only",),
     "volumes.*": ("name", "sub_path", "size", "type", "labels", "config"),
     "config": ("docker", "nvidia_gpus"),
     "config.docker": ("run_options",),
@@ -55,7 +57,6 @@ HONOURED = {
 _INTERNAL = "It is SkyPilot's own bookkeeping."
 _CACHE_DEFAULTS = "The mount uses its default cache settings."
 _NO_HOOKS = "Put the commands at the end of `run`."
-_WRITABLE = "Mounts are writable. Use `mode: COPY`, or credentials that can only read."
 _NO_HOST_PATH = "Use a named volume, or `file_mounts`."
 
 # The launch goes on, with a warning that says what happens instead.
@@ -104,8 +105,6 @@ REFUSED = {
     "service": {"pool": "Write `pool` at the top level, in place of `service`."},
     "resources.autostop": {"hook": _NO_HOOKS, "hook_timeout": _NO_HOOKS},
     "file_mounts.*": {"_bucket_sub_path": "Put the folder in the URL under `source`."},
-    "file_mounts.*.config.mount": {"read_only": _WRITABLE},
-    "file_mounts.*.config.mount_cached": {"read_only": _WRITABLE},
     "volumes.*": {"host_path": _NO_HOST_PATH, "mode": _NO_HOST_PATH},
     "config": {"hooks": _NO_HOOKS, "active_workspace": "Choose the account with `sky_config` and your credentials."},
 }

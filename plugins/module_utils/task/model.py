@@ -111,6 +111,7 @@ class BucketMount:
     name: str | None = None
     store: str | None = None
     persistent: bool = True
+    read_only: bool = False
 
 
 @dataclass(frozen=True)

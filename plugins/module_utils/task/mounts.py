@@ -67,15 +67,17 @@ class Mounts:
                 continue
             keys = self.sorter.honoured(entry, "file_mounts.*")
             options = self.sorter.honoured(keys["config"], "file_mounts.*.config") if "config" in keys else {}
-            for kind in ("mount", "mount_cached"):
-                if kind in options:
-                    self.sorter.honoured(options.pop(kind), f"file_mounts.*.config.{kind}")
+            kinds = [kind for kind in ("mount", "mount_cached") if kind in options]
+            settings = [self.sorter.honoured(options.pop(kind), f"file_mounts.*.config.{kind}") for kind in kinds]
+            read_only = [one["read_only"] for one in settings if one and one["read_only"].parse(values.boolean)]
             if "store" in keys and keys["store"].text().lower() == "volume":
+                for setting in read_only:
+                    setting.fail("it is for a bucket. For a disk, write `attach_mode: read_only` under `config`.")
                 self._add_disk_mount(destination, entry, keys, options)
                 continue
             for option in options.values():
                 option.fail("it describes a disk, not a bucket. Add `store: volume`, or remove it.")
-            self._add_bucket(destination, entry, keys)
+            self._add_bucket(destination, entry, keys, bool(read_only))
 
     def read_volumes(self, section: Field) -> None:
         for path, entry in _by_path(section):
@@ -113,13 +115,13 @@ class Mounts:
         else:
             self.buckets.append(mount)
 
-    def _add_bucket(self, destination: str, entry: Field, keys: dict[str, Field]) -> None:
+    def _add_bucket(self, destination: str, entry: Field, keys: dict[str, Field], read_only: bool) -> None:
         found: dict[str, Any] = {key: keys[key].text() for key in ("name", "store", "mode") if key in keys}
         if "source" in keys:
             found["source"] = tuple(source.text() for source in keys["source"].elements())
         if "persistent" in keys:
             found["persistent"] = keys["persistent"].parse(values.boolean)
-        self.buckets.append(checked_bucket(BucketMount(destination, **found), entry.where))
+        self.buckets.append(checked_bucket(BucketMount(destination, **found, read_only=read_only), entry.where))
 
     def _add_disk_mount(self, path: str, entry: Field, keys: dict[str, Field], options: dict[str, Field]) -> None:
         if "mode" in keys and keys["mode"].text().upper() != "MOUNT":

@@ -45,3 +45,24 @@ argument_specs:
       files_sky_dest:
         description: The folder to download to. By default the variable C(sky_dest).
         type: path
+  volumes_apply:
+    short_description: Make or grow a named volume
+    description:
+      - It calls M(skylaunch.cluster.sky_volume) on the controller, and registers C(files_sky_result),
+        with C(volume).
+      - It also reads the C(sky_*) variables that the playbooks read.
+    author: The Skylaunch maintainers
+    options:
+      files_sky_volume:
+        description: A volume's file, keys or name. By default the variable C(sky_volume).
+        type: raw
+  storage_delete:
+    short_description: Delete a volume, a bucket or a stopped cluster's disks
+    description:
+      - It calls M(skylaunch.cluster.sky_storage) on the controller, and registers C(files_sky_result).
+      - It also reads the C(sky_*) variables that the playbooks read.
+    author: The Skylaunch maintainers
+    options:
+      files_sky_storage:
+        description: What to delete, as it is listed. By default the variable C(sky_storage).
+        type: str

@@ -104,6 +104,10 @@ FLAGS = {
     "source_ranges": Flag("--source-ranges", "RANGE,...", "Who may connect to the endpoint, such as 203.0.113.0/24."),
     "update_mode": Flag("--mode", "rolling|blue_green", "Move traffic replica by replica, or once all are ready."),
     "replica": Flag("REPLICA", "", "A replica's id."),
+    # Storage
+    "volume": Flag("FILE", "", "A volume file."),
+    "volume_size": Flag("--size", "GIB", "The volume's size: 100, or with a unit such as 2TB."),
+    "storage": Flag("NAME", "", "A volume, a bucket's URL, or cluster:NAME."),
     # The nodes
     "apt_mirrors": _rare("--apt-mirrors", "URL,...", "Mirrors to fall back on."),
     "apt_timeout": _rare("--apt-timeout", "SECONDS", "The silence after which a mirror has failed."),

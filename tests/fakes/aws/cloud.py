@@ -34,6 +34,8 @@ class FakeAws(Account):
         self._server.close()
         for instance in self.every_instance():
             instance.close()
+        for ec2 in self._regions.values():
+            ec2.disks.close()
         # Bucket names are shared by all accounts.
         storage = s3_backends[self.id]["global"]
         for name in list(storage.buckets):

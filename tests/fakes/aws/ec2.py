@@ -11,6 +11,7 @@ from tests.fakes import cloud_init
 from tests.fakes.aws import images
 from tests.fakes.aws.instance import STATE_CODES, Instance
 from tests.fakes.aws.virtual import VirtualInstance
+from tests.fakes.aws.volumes import Volumes
 from tests.fakes.aws.wire import Refusal, ask_moto
 
 
@@ -43,8 +44,9 @@ def quota_code(params):
     return next(code for code, (_name, start) in QUOTAS.items() if kind.startswith(start))
 
 
-class Ec2:
+class Ec2(Volumes):
     def __init__(self, account, region):
+        super().__init__()
         self.account, self.region = account, region
         self.instances, self.addresses, self.placement_groups, self.reservations, self.tokens = {}, {}, {}, {}, {}
         self.images = images.in_region(region)

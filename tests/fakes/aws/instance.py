@@ -85,10 +85,14 @@ class Instance:
         else:
             log_start = len(self._boot_log())
             self.machine.start()
+        with self.account.lock:
+            self.ec2.plug_disks(self)
+        # A volume is attached only to an instance that runs, which on EC2 it does long before its boot script ends.
+        awaits_disks = "skylaunch-volumes" in self.tags
         # cloud-init prints the host keys after `bootcmd`, unless a test holds that back.
         # An expired machine may power off before its boot script has ended.
         ends = [self.machine.path(path) for path in ("/run/boot-script.status", late_boot.HELD)]
-        while self.machine.running and not any(path.exists() for path in ends):
+        while self.machine.running and not awaits_disks and not any(path.exists() for path in ends):
             time.sleep(0.02)
         self.console = "".join(
             f"[    9.1] cloud-init[612]: {line}\r\n" for line in self._boot_log()[log_start:].splitlines()

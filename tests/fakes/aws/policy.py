@@ -64,4 +64,5 @@ def needs(account, call):
 
 def _targets(params):
     fields = ("InstanceIds", "InstanceId", "Resources", "GroupId", "GroupName", "AllocationId", "NetworkInterfaceId")
+    fields += ("VolumeId",)
     return [target for field in fields for target in _listed(params.get(field, []))]

@@ -13,6 +13,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.providers import
 from tests.fakes.gcp import catalog
 from tests.fakes.gcp.access import LAUNCHER, Access, key_pair
 from tests.fakes.gcp.compute import Compute
+from tests.fakes.gcp.disks import Disks
 from tests.fakes.gcp.groups import Groups
 from tests.fakes.gcp.guests import Guests
 from tests.fakes.gcp.iam import Iam
@@ -66,7 +67,7 @@ class FakeGcp:
         self.guests = (VirtualGuests if bed and bed.virtual else Guests)(world, self.iam, bed)
         self.vms, self.tpu = Instances(world, self.guests), Tpu(world, self.guests)
         self.groups = Groups(world, self.vms)
-        services = [self.vms, self.groups, self.tpu, self.iam, self.compute]
+        services = [self.vms, self.groups, self.tpu, self.iam, Disks(world), self.compute]
         self.dispatcher = Dispatcher(world, self.access, self.guests, services)
         self.calls = self.dispatcher.calls
         self._host = bed.gateway_ip if bed else "127.0.0.1"

@@ -5,6 +5,8 @@ import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.fakes.block_disks import BlockDisks
+from tests.fakes.gcp.disks import plug_disks
 from tests.fakes.gcp.iam import login_name
 
 
@@ -25,6 +27,7 @@ class Guests:
         self.address = None  # of the fake's server
         self.by_path = {}
         self._workers = {}
+        self.disks = BlockDisks()
         iam.on_login_key = lambda: [self.update(path, guests[0].metadata) for path, guests in self.by_path.items()]
 
     def add(self, path, email, hosts=1):
@@ -54,6 +57,7 @@ class Guests:
             else:
                 guest.machine.boot_script = metadata.get("startup-script")
                 guest.machine.start()
+            plug_disks(self.world, self.disks, path, guest.machine)
             self._let_in(guest)  # nothing waits for the start-up script
 
         def publish():
@@ -97,6 +101,7 @@ class Guests:
             for guest in guests:
                 if guest.machine:
                     guest.machine.destroy()
+        self.disks.close()
 
     def _let_in(self, guest):
         if guest.metadata.get("enable-oslogin", "").upper() == "TRUE":

@@ -147,6 +147,7 @@ class Instances:
             for disk in self.world.resources.pop(path, {}).get("disks", ()):
                 if "source" in disk:
                     self.world.get(resolve(disk["source"]))["users"].remove(LINK + path)
+                    self.world.get(resolve(disk["source"]))["lastDetachTimestamp"] = stamp()
                     if disk.get("autoDelete"):
                         del self.world.resources[resolve(disk["source"])]
             then()
@@ -190,6 +191,7 @@ class Instances:
             given = {field: parameters[parameter] for field, parameter in fields.items() if parameter in parameters}
             source = self.world.add(f"{path.rsplit('/', 2)[0]}/disks/{name}", {**given, "users": []})
         source["users"].append(LINK + path)
+        source["lastAttachTimestamp"] = stamp()
         return {**disk, "source": source["selfLink"]}
 
 

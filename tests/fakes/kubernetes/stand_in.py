@@ -1,6 +1,6 @@
 """Does the kubelet's part for every node of a test cluster: a test machine for each bound pod.
 
-It runs the first container only, mounts no volumes and enforces no limits.
+It runs the first container only, mounts only claims, each as a folder, and enforces no limits.
 """
 
 import datetime
@@ -11,6 +11,7 @@ import time
 import traceback
 from dataclasses import dataclass
 
+from tests.fakes.kubernetes.claims import mount_claims
 from tests.fakes.kubernetes.exec_server import ExecServer
 from tests.testbed import gpus
 
@@ -170,7 +171,9 @@ class StandIn:
         sandbox.user = "app" if security.get("runAsUser") else "root"
         image = self.images[short_name(container["image"])]
         options = {"user": sandbox.user, "sudo": False, "sshd": False, "environment": environment}
-        machine = self.bed.boot(pod["metadata"]["name"], image, **options, **self._gpus(pod, container))
+        machine = self.bed.add(pod["metadata"]["name"], image, **options, **self._gpus(pod, container))
+        mount_claims(self.plane, self.bed, pod, machine)
+        machine.start()
         sandbox.machine = machine
         machine.path("/etc/hosts").write_text(f"127.0.0.1 localhost\n{machine.ip} {machine.name}\n")
         if any(mount["mountPath"] == TOKEN_FOLDER for mount in container.get("volumeMounts", ())):

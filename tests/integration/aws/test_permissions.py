@@ -16,6 +16,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.teardown
     ensure_stopped,
 )
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws import permissions
+from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Volume
 from ansible_collections.skylaunch.cluster.plugins.module_utils.waiting import wait_for
 from botocore.exceptions import ClientError
 
@@ -64,6 +65,10 @@ def test_the_documented_policy_allows_every_call_and_has_nothing_to_spare(aws, h
     take_down(harness, spec)
     ensure_present(provider, harness.spec_for(use_spot=True))
     take_down(harness, spec)
+    ensure_present(provider, replace(harness.spec(num_nodes=1), volumes=(Volume("/data", "data", {"size": 1}),)))
+    ensure_absent(provider, spec.key)
+    provider.volume_store.grow(*provider.volume_store.ours(), 2)
+    provider.volume_store.delete(*provider.volume_store.ours())
 
     allowed = {action for statement in documented["Statement"] for action in statement["Action"]}
     assert aws.permissions_used == allowed

@@ -40,7 +40,7 @@ def test_every_playbook_has_a_template():
     )
 
 
-@pytest.mark.parametrize("verb", ["down", "stop", "cancel", "autostop"])
+@pytest.mark.parametrize("verb", ["down", "stop", "cancel", "autostop", "storage_delete"])
 def test_a_template_that_ends_something_asks_for_the_place(verb):
     assert "sky_infra" in blank_survey(verb)
 

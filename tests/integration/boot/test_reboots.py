@@ -44,7 +44,7 @@ def test_a_cluster_lacks_a_volume_loses_its_head_and_reboots(clouds):
     controller.variables |= {"sky_catalog_dir": controller.folder / "no-prices"}
     del controller.variables["sky_cpus"]
 
-    # Test machines have no disks, so the start-up script has nothing to mount.
+    clouds.gcp.guests.disks.appear = False  # so the start-up script has nothing to mount
     refused = controller.run("launch", sky_task=task, fails=True)
     machines = [one.machine for one in sorted(clouds.gcp.instances(), key=lambda one: one.name)]
     assert "no volume is mounted at /home/ubuntu/data" in refused.result["error"]

@@ -1,7 +1,9 @@
 """Whole launches, by the playbooks."""
 
 from pathlib import Path
+from unittest.mock import ANY
 
+from ansible_collections.skylaunch.cluster.plugins.module_utils.node.rclone import MARK_FILE
 from ansible_collections.skylaunch.cluster.plugins.module_utils.waiting import wait_for
 
 from tests.fakes.s3 import KEYS, S3
@@ -39,7 +41,7 @@ def test_fault_28_a_job_in_a_private_image_reads_a_copy_and_writes_to_a_mount(be
         }
         try:
             first = controller.run("launch", "-vvvv", sky_task=task)
-            assert s3.objects("checkpoints") == {"model": "from-the-image given 42one\n"}
+            assert s3.objects("checkpoints") == {"model": "from-the-image given 42one\n", MARK_FILE: ANY}
             assert "installed rclone" in first.output
             assert any("rclone mount" in line for line in machine.processes())
             seen = first.output + "\n".join(machine.processes())
@@ -52,13 +54,13 @@ def test_fault_28_a_job_in_a_private_image_reads_a_copy_and_writes_to_a_mount(be
             task["config"]["docker"]["run_options"] = ["--env OPTION=other"]
             write_tree(controller.folder, {"work/new.py": ""})
             assert ": ~/sky_workdir/new.py" in controller.run("launch", "--diff", sky_task=task).output
-            assert s3.objects("checkpoints") == {"model": "from-the-image other 42one\n"}
+            assert s3.objects("checkpoints") == {"model": "from-the-image other 42one\n", MARK_FILE: ANY}
 
             fetched = controller.run("download", sky_paths="result")
             assert [Path(path).read_text() for path in fetched.result["downloaded"]] == ["1\n"]
         finally:
             controller.run("down")
-        assert list(s3.objects("checkpoints")) == ["model"]
+        assert list(s3.objects("checkpoints")) == [MARK_FILE, "model"]
         assert not any("rclone" in line for line in machine.processes())
 
 

@@ -20,6 +20,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer impor
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers import registry
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.gcp import permissions
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Accelerator, Resources, Volume
+from ansible_collections.skylaunch.cluster.plugins.module_utils.task.volume_file import WantedVolume
 
 from tests.contract.harness import new_public_key
 from tests.fakes.gcp.access import condition
@@ -93,6 +94,11 @@ def test_the_documented_permissions_are_enough_and_each_is_used(tmp_path):
                 gcp.add(image)
                 live_a_whole_life(vms, elsewhere, resources=Resources(images={None: image}))()
             vms.provider(prioritize_reservations=True).localize([vms.offer()])
+            store = vms.provider().volume_store
+            store.create(WantedVolume("c", size=10), vms.offer().place, "ada")
+            store.grow(*store.ours(), 20)
+            store.put_labels(*store.ours(), {"team": "ml"})
+            store.delete(*store.ours())
 
 
 def test_check_lists_every_missing_permission(harness, gcp):

@@ -60,7 +60,7 @@ def _is_home_of(about: About, store: str) -> bool:
     return store in _PROVIDER_STORES and not set(stores.credential_names(store)).isdisjoint(about.credential_variables)
 
 
-def _has_own_credentials(store: str, environ: Mapping[str, str]) -> bool:
+def has_own_credentials(store: str, environ: Mapping[str, str]) -> bool:
     file = stores.CREDENTIAL_FILES.get(store)
     return stores.has_credentials(store, environ) or bool(file and Path(environ.get("HOME", "/"), file).exists())
 
@@ -71,7 +71,7 @@ def _default_store(request: Request, task: Task) -> str:
     likely = [
         *(store for store in _PROVIDER_STORES if stores.has_credentials(store, given_variables(task))),
         *(store for about in named for store in _PROVIDER_STORES if _is_home_of(about, store)),
-        *(store for store in _PROVIDER_STORES if _has_own_credentials(store, request.environ)),
+        *(store for store in _PROVIDER_STORES if has_own_credentials(store, request.environ)),
     ]
     return likely[0] if likely else "s3"
 
@@ -138,6 +138,7 @@ def as_wish(task: Task, bucket: Bucket, environ: Mapping[str, str], is_local: bo
         "destination": destination,
         "where": bucket.where,
         "mode": mount.mode,
+        "read_only": mount.read_only,
         "access": asdict(bucket.access_for(environ, is_local)),
         "may_create": bucket.is_named,
         "into_folder": mount.destination.endswith("/") or destination in ("~", copies.WORKDIR),
@@ -172,7 +173,7 @@ def _check_one(env: Environment, request: Request, bucket: Bucket) -> bool:
     """Returns whether it takes credentials that the task does not bring."""
     environ, store = request.environ, bucket.location.store
     variables = bucket.access.variables(environ)
-    has_credentials = _has_own_credentials(store, {**environ, **variables})
+    has_credentials = has_own_credentials(store, {**environ, **variables})
     if env.check_mode and not (has_credentials or stores.endpoint(store, variables)):
         env.warn(f"{bucket.where}: {bucket.location.url} was not checked, as there are no credentials for it here.")
         return False

@@ -20,7 +20,7 @@ from ..environment import Environment
 from ..model import Cluster
 from ..nodes import open_nodes
 from ..request import Request
-from . import buckets
+from . import bucket_marks, buckets
 from .buckets import Bucket
 
 
@@ -31,8 +31,7 @@ def _ledger(env: Environment) -> Path:
 
 def entry_for(request: Request, bucket: Bucket) -> dict[str, Any]:
     """Where the bucket is, without any credential."""
-    address = stores.address(bucket.location.store, bucket.access.variables(request.environ))
-    return asdict(Access(replace(bucket.location, path=""), address))
+    return asdict(bucket_marks.address_of(bucket.access, request.environ))
 
 
 def remember(env: Environment, entries: list[dict[str, Any]]) -> None:

@@ -70,6 +70,8 @@ class Wishes:
 
     def fill_buckets(self) -> bool:
         """Create those that are given by name, and upload their sources. Without rclone here, the nodes create them."""
+        if self.buckets:
+            self._note_use_of_unnamed()
         if not self.has_named_buckets:
             return False
         from ...node import rclone
@@ -83,11 +85,21 @@ class Wishes:
                     raise SkyError(f"{bucket.where}: {error}") from None
         return changed
 
+    def _note_use_of_unnamed(self) -> None:
+        """A bucket that this machine made may be given by its URL later."""
+        from ...node.rclone import Rclone
+        from . import bucket_marks
+
+        env, environ = self.env, self.request.environ
+        for bucket in (bucket for bucket in self.buckets if not (bucket.is_named or env.check_mode)):
+            if bucket_marks.is_remembered(env.home, bucket_marks.address_of(bucket.access, environ)):
+                bucket_marks.note_use(Rclone(bucket.access, environ), env.key, self.cluster.place.provider)
+
     def _fill(self, bucket: Bucket) -> bool:
         from ...node.rclone import Rclone
-        from . import buckets, temporary_buckets
+        from . import bucket_marks, buckets, temporary_buckets
 
-        env, request = self.env, self.request
+        env, request, provider = self.env, self.request, self.cluster.place.provider
         client = Rclone(bucket.access, request.environ)
         if _is_temporary(bucket) and not env.check_mode:
             temporary_buckets.remember(env, [temporary_buckets.entry_for(request, bucket)])
@@ -97,9 +109,14 @@ class Wishes:
         if created:
             if _is_temporary(bucket):
                 temporary_buckets.mark(env, client)
+            else:
+                bucket_marks.remember(env.home, bucket_marks.address_of(bucket.access, request.environ))
+                bucket_marks.mark_new(client, request.owner, env.key, provider)
             env.say(f"Created the bucket {bucket.location.url}")
         elif _is_temporary(bucket) and not temporary_buckets.is_ours(env, client):
             env.warn(f"{bucket.where}: this cluster did not create {bucket.location.url}, so down will not delete it.")
+        if not (created or env.check_mode):
+            bucket_marks.note_use(client, env.key, provider)
         return buckets.fill(client, bucket, [str(env.home)], env.check_mode) or created
 
     def _buckets_of(self, node: Node) -> dict[str, list[dict[str, Any]]]:

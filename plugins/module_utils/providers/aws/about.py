@@ -49,6 +49,7 @@ ABOUT = About(
         images=True,
         disk_size=True,
         disk_tiers=True,
+        volumes=True,
         self_stop=True,
         launches_others=True,
         authorize=True,

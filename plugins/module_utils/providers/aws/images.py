@@ -88,17 +88,22 @@ def login_user(image: Json) -> str:
     return next((user for word, user in _USERS.items() if word in words), "ubuntu")
 
 
+def disk_kind(tier: str | None, size: int) -> Json:
+    kind, iops, throughput = _TIERS.get(tier or "", ("gp3", None, None))
+    found: Json = {"VolumeType": kind}
+    if iops:
+        found["Iops"] = min(iops, size * _MOST_IOPS_PER_GIB)
+    if throughput:
+        found["Throughput"] = min(throughput, found["Iops"] // 4)
+    return found
+
+
 def disks(image: Json, spec: Spec, encrypted: bool) -> list[Json]:
     """The root disk as asked for, and the image's other disks, all deleted with the instance."""
     root_device = image["RootDeviceName"]
     own = {disk["DeviceName"]: disk["Ebs"] for disk in image.get("BlockDeviceMappings", []) if "Ebs" in disk}
     size = max(spec.resources.disk_size, own.get(root_device, {}).get("VolumeSize", 0))
-    kind, iops, throughput = _TIERS.get(spec.resources.disk_tier or "", ("gp3", None, None))
     common = {"DeleteOnTermination": True, **({"Encrypted": True} if encrypted else {})}
-    root: Json = {**common, "VolumeSize": size, "VolumeType": kind}
-    if iops:
-        root["Iops"] = min(iops, size * _MOST_IOPS_PER_GIB)
-    if throughput:
-        root["Throughput"] = min(throughput, root["Iops"] // 4)
+    root = {**common, "VolumeSize": size, **disk_kind(spec.resources.disk_tier, size)}
     others = [{"DeviceName": device, "Ebs": common} for device in own if device != root_device]
     return [{"DeviceName": root_device, "Ebs": root}, *others]

@@ -55,7 +55,7 @@ def as_machine(instance: Json, region: str) -> Machine:
         id=instance["InstanceId"],
         key=tags.key_of(instance) or "",
         # Without a slot it is handed to `create`, which finishes it.
-        slot=None if labels.get(tags.ADDRESS) == "wanted" else slot_of(instance),
+        slot=None if labels.get(tags.ADDRESS) == "wanted" or tags.awaits_volumes(labels) else slot_of(instance),
         state=state,
         place=Place("aws", region, instance["Placement"]["AvailabilityZone"]),
         hosts=(Address(instance.get("PrivateIpAddress") or None, instance.get("PublicIpAddress") or None),),

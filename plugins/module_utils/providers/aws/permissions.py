@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from ...cluster.model import Spec
 from ...cluster.record import CLUSTER_LABEL
+from ...cluster.volumes import VOLUME_LABEL
 from .api import Json
 
 PATH = "/skylaunch/"
@@ -29,22 +30,27 @@ def partition_of(region: str) -> str:
 
 def for_controller(partition: str = "aws") -> list[Json]:
     ours = {"Null": {_TAG: "false"}}
-    creations = ["RunInstances", "CreateSecurityGroup", "CreatePlacementGroup", "AllocateAddress"]
+    creations = ["RunInstances", "CreateSecurityGroup", "CreatePlacementGroup", "AllocateAddress", "CreateVolume"]
     return [
         _allow(
             "ec2",
             "DescribeAddresses DescribeAvailabilityZones DescribeCapacityReservations DescribeImages DescribeInstances "
             "DescribeInstanceTypes DescribePlacementGroups DescribeRegions DescribeRouteTables DescribeSecurityGroups "
-            "DescribeSubnets DescribeVpcs " + " ".join(creations),
+            "DescribeSubnets DescribeVolumes DescribeVpcs " + " ".join(creations),
         ),
         _allow("ec2", "CreateTags", condition={"StringEquals": {"ec2:CreateAction": creations}}),
         _allow(
             "ec2",
-            "AssociateAddress AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress CreateTags "
+            "AssociateAddress AttachVolume AuthorizeSecurityGroupEgress AuthorizeSecurityGroupIngress CreateTags "
             "DeletePlacementGroup DeleteSecurityGroup DeleteTags GetConsoleOutput ModifyInstanceAttribute "
             "ReleaseAddress RevokeSecurityGroupEgress RevokeSecurityGroupIngress StartInstances StopInstances "
             "TerminateInstances",
             condition=ours,
+        ),
+        _allow(
+            "ec2",
+            "AttachVolume CreateTags DeleteVolume ModifyVolume",
+            condition={"Null": {f"aws:ResourceTag/{VOLUME_LABEL}": "false"}},
         ),
         _allow("ec2-instance-connect", "SendSSHPublicKey", condition=ours),
         _allow("ssm", "GetParameter", f"arn:{partition}:ssm:*::parameter/aws/service/*"),

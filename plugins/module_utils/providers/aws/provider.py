@@ -13,23 +13,39 @@ from ...cluster.model import Access, Health, Leftover, Lifetime, Machine, Spec, 
 from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
 from ...cluster.rehearsal import Finding, Rehearses
+from ...cluster.volumes import KeepsVolumes
 from ...errors import InputError, SkyError
 from ...plan.offer import Offer, Place
 from ...task.model import Resources
 from ..common.options import choose
-from . import addresses, errors, identity, images, instances, network, permissions, quotas, request, tags, zones
+from . import (
+    addresses,
+    attaching,
+    disks,
+    errors,
+    identity,
+    images,
+    instances,
+    network,
+    permissions,
+    quotas,
+    request,
+    tags,
+    zones,
+)
 from .about import ABOUT
 from .api import Api, Json
 from .launch import Launch
 from .rehearsal import Rehearsal
 from .settings import Settings
+from .volumes import Volumes
 
 T = TypeVar("T")
 
 _LARGEST_DISK = 65536  # GiB
 
 
-class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, KnowsDrivers):
+class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, KnowsDrivers, KeepsVolumes):
     about = ABOUT
     # Listings are late, but `down` need not wait for them: a hidden instance holds its security group.
     listing_lag = 0.0
@@ -43,6 +59,10 @@ class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, Knows
     @cached_property
     def api(self) -> Api:
         return Api(self.context, Settings.read(self.context.settings))
+
+    @property
+    def volume_store(self) -> Volumes:
+        return Volumes(self.api)
 
     def check(self) -> Health:
         try:
@@ -100,6 +120,7 @@ class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, Knows
         if resources.disk_size > _LARGEST_DISK:
             raise InputError(f"resources.disk_size: an EBS disk holds at most {_LARGEST_DISK} GiB. Ask for less.")
         tags.check_labels({**settings.labels, **resources.labels})
+        disks.read(spec.volumes, spec.record.num_nodes)
         request.user_data(spec, settings, settings.ssh_user or "ubuntu")
         image = resources.image_in(spec.place.region)
         if image and not resources.own_image_in(spec.place.region):
@@ -137,7 +158,10 @@ class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, Knows
             self.bootstrap(spec)
         net, profile = self._prepared.pop((spec.key, spec.place))
         launch = Launch(self.api, spec, net.groups[0], self.token_patience)
-        addresses.attach(self.api, spec, launch.run(request.build(self.api, spec, net, profile), slots))
+        with attaching.prepared(self.api, spec) as more:
+            made = launch.run(request.build(self.api, spec, net, profile, more), slots)
+        addresses.attach(self.api, spec, made)
+        attaching.attach(self.api, spec, made)
 
     def start(self, machines: Sequence[Machine], lifetime: Lifetime) -> None:
         instances.set_lifetime(self.api, machines, lifetime)
@@ -148,6 +172,7 @@ class Aws(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, Knows
 
     def delete(self, machines: Sequence[Machine]) -> None:
         instances.change_state(self.api, "ec2:TerminateInstances", machines)
+        attaching.note_last_use(self.api, machines)
 
     def change_lifetime(self, machines: Sequence[Machine], lifetime: Lifetime) -> bool:
         return instances.set_lifetime(self.api, machines, lifetime)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import gzip
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...cluster.failures import ProviderError
 from ...cluster.model import Spec
 from ...errors import InputError
 from ..common import boot
-from . import images, network, tags, zones
+from . import disks, images, network, tags, zones
 from .api import Api, Json
 from .settings import Settings
 
@@ -45,11 +46,12 @@ class Request:
         }
 
 
-def user_data(spec: Spec, settings: Settings, user: str) -> bytes:
+def user_data(spec: Spec, settings: Settings, user: str, commands: Sequence[str] = ()) -> bytes:
     text = boot.cloud_config(
         spec.lifetime,
         user,
         spec.public_key,
+        commands=commands,
         first_boot_commands=settings.post_provision_runcmd,
         extra={"write_files": [_PRINT_HOST_KEYS]},
     )
@@ -68,21 +70,23 @@ def instance_type(api: Api, spec: Spec) -> Json:
     return reply["InstanceTypes"][0]
 
 
-def build(api: Api, spec: Spec, net: network.Network, profile: Json | None) -> Request:
+def build(api: Api, spec: Spec, net: network.Network, profile: Json | None, more: Sequence[disks.Disk] = ()) -> Request:
     settings, offer = api.settings, spec.offer
     kind = instance_type(api, spec)
     image = images.find(api, spec, kind)
     user = settings.ssh_user or images.login_user(image)
     interfaces = network.interfaces(net, kind, network.wants_efa(spec), public=not settings.use_internal_ips)
     labels = {**tags.of_cluster(spec, settings), **tags.of_lifetime(spec.lifetime, not offer.use_spot), tags.USER: user}
+    wiring = disks.wire(more, image, user, settings.disk_encrypted)
+    labels |= wiring.labels
     if len(interfaces) > 1 and not settings.use_internal_ips:
         labels[tags.ADDRESS] = "wanted"
     params: Json = {
         "ImageId": image["ImageId"],
         "InstanceType": offer.instance_type,
-        "BlockDeviceMappings": images.disks(image, spec, settings.disk_encrypted),
+        "BlockDeviceMappings": images.disks(image, spec, settings.disk_encrypted) + wiring.mappings,
         "NetworkInterfaces": interfaces,
-        "UserData": user_data(spec, settings, user),
+        "UserData": user_data(spec, settings, user, wiring.commands),
         "InstanceInitiatedShutdownBehavior": labels[tags.ENDS_BY],
         # The second hop is a container on the machine.
         "MetadataOptions": {"HttpEndpoint": "enabled", "HttpTokens": "required", "HttpPutResponseHopLimit": 2},

@@ -20,6 +20,8 @@ USER = "skylaunch-user"
 EXPIRES = "skylaunch-expires"
 ENDS_BY = "skylaunch-ends-by"  # mirrors the shutdown behaviour, which listings leave out
 ADDRESS = "skylaunch-address"  # "wanted" until an instance with several interfaces has its Elastic IP
+VOLUMES = "skylaunch-volumes"  # `f=vol-1 g=vol-2`: an instance's named volumes, after UNATTACHED until it has them
+UNATTACHED = "wanted"
 LONGEST_VALUE = 256
 _LONGEST_NAME = 128
 _MOST_USER_LABELS = 35  # of EC2's 50
@@ -42,6 +44,10 @@ def of_lifetime(lifetime: Lifetime, can_stop: bool) -> dict[str, str]:
         EXPIRES: "never" if lifetime.expires_at is None else str(math.ceil(lifetime.expires_at)),
         ENDS_BY: "stop" if can_stop and not lifetime.delete else "terminate",
     }
+
+
+def awaits_volumes(labels: Mapping[str, str]) -> bool:
+    return labels.get(VOLUMES, "").startswith(UNATTACHED)
 
 
 def at_creation(kind: str, tags: Mapping[str, str]) -> Json:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ...cluster.failures import BadRequestError, ProviderError
 from ...cluster.model import Spec
+from ...cluster.volumes import own_labels
 from ...errors import InputError
 from ...task.model import Volume
 from ..common.options import whole_number
@@ -77,10 +78,16 @@ def _mode(disk: Disk) -> str:
     return "READ_ONLY" if disk.read_only else "READ_WRITE"
 
 
-def _existing(api: Api, disk: Disk, zone: str, required: bool) -> str | None:
+def _existing(api: Api, disk: Disk, zone: str, required: bool, key: str | None = None) -> str | None:
     listed = api.everywhere("disks", filter=f'name = "{disk.name}"')
     for found in listed:
         if zone in map(marks.last, found.get("replicaZones") or [found.get("zone", "")]):
+            others = [name for name in map(marks.last, found.get("users", ())) if not name.startswith(f"{key}-")]
+            if key and others and not disk.read_only and found.get("accessMode") != "READ_WRITE_MANY":
+                raise BadRequestError(
+                    f"The volume at {disk.path}: {disk.name} is in use by {others[0]}, and takes one writer, stopped "
+                    "or not. storage shows its cluster. Run down on that one first."
+                )
             return marks.relative(found["selfLink"])
     if listed:  # failover goes on to the disk's zone, and never puts a blank disk in its place
         there = marks.last(listed[0].get("zone") or listed[0]["region"])
@@ -94,10 +101,11 @@ def _existing(api: Api, disk: Disk, zone: str, required: bool) -> str | None:
 
 
 def _persistent(api: Api, disk: Disk, spec: Spec, zone: str) -> Json:
-    if disk.name and (source := _existing(api, disk, zone, required=disk.size is None or disk.read_only)):
+    if disk.name and (source := _existing(api, disk, zone, disk.size is None or disk.read_only, spec.key)):
         return {"source": source, "mode": _mode(disk)}
     kind = hardware.disk_type(spec.offer.instance_type or "", disk.tier, boot=False)
-    labels = {**disk.labels, **(spec.record.labels() if disk.auto_delete else {})}
+    lasting = own_labels(disk.name, spec.record.id.owner) if disk.name else {}
+    labels = {**disk.labels, **(spec.record.labels() if disk.auto_delete else lasting)}
     parameters: Json = {"diskSizeGb": str(disk.size), "diskType": kind, "labels": labels}
     if disk.name:
         parameters["diskName"] = disk.name

@@ -44,7 +44,7 @@ QUEUED_GPUS = _names(
 TPUS = _names("tpu", nodes="create delete get start stop update", operations="get")
 OPTIONS = _names(
     "compute",
-    disks="list use useReadOnly",
+    disks="delete get list resize use useReadOnly",
     images="useReadOnly",
     machineImages="useReadOnly",
     regionOperations="get",

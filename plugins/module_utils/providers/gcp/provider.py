@@ -15,6 +15,7 @@ from ...cluster.model import Health, Leftover, Lifetime, Machine, Spec, SshAcces
 from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
 from ...cluster.rehearsal import Finding, Rehearses, finding
+from ...cluster.volumes import KeepsVolumes
 from ...errors import InputError
 from ...parallel import each
 from ...plan.offer import Offer, Place, Scope
@@ -41,11 +42,12 @@ from .leftovers import Found, Leftovers
 from .network import OWN_VPC, Subnet, narrow_shared_ssh_rule
 from .tpus import Tpus
 from .vms import Vms
+from .volumes import Volumes
 
 _HOST_KEYS = "hostkeys/"
 
 
-class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, KeepsBetweenPlaces):
+class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearses, KeepsBetweenPlaces, KeepsVolumes):
     about = ABOUT
     listing_lag = 3.0
 
@@ -61,6 +63,10 @@ class GcpProvider(Provider, Stoppable, OpensPorts, Labelled, Resizable, Rehearse
     @cached_property
     def _settings(self) -> settings.Settings:
         return settings.read(self.context.settings)
+
+    @property
+    def volume_store(self) -> Volumes:
+        return Volumes(self._api, self._settings.labels)
 
     def check(self) -> Health:
         try:

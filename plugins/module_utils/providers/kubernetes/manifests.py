@@ -11,6 +11,7 @@ from typing import Any
 
 from ...cluster.model import HEAD_SLOT, Spec
 from ...cluster.record import CLUSTER_LABEL, SLOT_LABEL
+from ...cluster.volumes import own_labels
 from ...errors import InputError
 from ...task.model import Volume
 from . import pods
@@ -86,12 +87,7 @@ class Manifests:
             _check_volume(volume)
 
     def checked_labels(self) -> dict[str, str]:
-        for key, value in self._users_labels.items():
-            if not re.fullmatch(rf"([a-z0-9.-]+/)?{_LABEL_NAME}=({_LABEL_NAME})?", f"{key}={value}", re.ASCII):
-                raise InputError(
-                    f"The label {key}: {value!r} is not valid on Kubernetes. Use at most 63 letters, digits, "
-                    "'-', '_' and '.', with a letter or digit at each end."
-                )
+        check_labels(self._users_labels)
         return self._users_labels
 
     def role(self) -> Object:
@@ -114,7 +110,9 @@ class Manifests:
         labels = {**self._users_labels, **(volume.options.get("labels") or {})}
         # A named volume outlives the cluster, so it bears no mark of it.
         belonging = (
-            {"labels": labels, "owners": None} if volume.name else {"labels": {**labels, CLUSTER_LABEL: self.spec.key}}
+            {"labels": {**labels, **own_labels(volume.name, self.spec.record.id.owner)}, "owners": None}
+            if volume.name
+            else {"labels": {**labels, CLUSTER_LABEL: self.spec.key}}
         )
         return self._render(
             "claim",
@@ -220,6 +218,15 @@ class Manifests:
         storage = {"ephemeral-storage": _bytes(fit.storage_gib)} if fit.storage_gib else {}
         # A request for GPUs follows their limit by itself, also when pod_config changes it.
         return {"requests": {**scaled(1), **storage}, "limits": {**(scaled(factor) if factor else {}), **gpus}}
+
+
+def check_labels(labels: Mapping[str, str]) -> None:
+    for key, value in labels.items():
+        if not re.fullmatch(rf"([a-z0-9.-]+/)?{_LABEL_NAME}=({_LABEL_NAME})?", f"{key}={value}", re.ASCII):
+            raise InputError(
+                f"The label {key}: {value!r} is not valid on Kubernetes. Use at most 63 letters, digits, "
+                "'-', '_' and '.', with a letter or digit at each end."
+            )
 
 
 def ingress_prefix(namespace: str, key: str, port: int) -> str:

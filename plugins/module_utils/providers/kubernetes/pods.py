@@ -67,9 +67,19 @@ def as_machine(pod: Object, place: Place) -> Machine:
         started_at=seconds(status.get("startTime")),
         expires_at=_number(annotation(pod, EXPIRY_ANNOTATION)),
         reason=reason,
-        details={**details, "pod": metadata["name"], "may_delete_itself": annotation(pod, IDENTITY_ANNOTATION)},
+        details={
+            **details,
+            "claims": " ".join(claims_of(pod)),
+            "pod": metadata["name"],
+            "may_delete_itself": annotation(pod, IDENTITY_ANNOTATION),
+        },
         labels=metadata["labels"],
     )
+
+
+def claims_of(pod: Object) -> list[str]:
+    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes") or ())
+    return [source["claimName"] for source in sources if source]
 
 
 def state_of(pod: Object) -> tuple[State, str | None]:

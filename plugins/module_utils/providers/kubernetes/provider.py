@@ -18,6 +18,7 @@ from ...cluster.model import HEAD_SLOT, Access, CommandAccess, Health, Leftover,
 from ...cluster.provider import Context, Provider
 from ...cluster.record import Record
 from ...cluster.rehearsal import Finding, Rehearses, finding
+from ...cluster.volumes import KeepsVolumes
 from ...errors import SkyError, WaitTimeoutError
 from ...parallel import each
 from ...plan.offer import Offer, Place, Stock
@@ -30,6 +31,7 @@ from .delays import Delays
 from .manifests import Fit, Manifests
 from .own_cluster import OWN_CLUSTER, OwnCluster
 from .sites import Sites
+from .volumes import Volumes, note_use
 
 # In the order of deletion: the role owns the others, and `down` does not count on their being collected.
 _OTHER_KINDS = (INGRESS, SERVICE, CLAIM, BINDING, ACCOUNT, ROLE)
@@ -38,7 +40,7 @@ _IMAGE_PULL_SECONDS = 1800.0
 _NO_LIMIT_SECONDS = 7 * 24 * 3600.0
 
 
-class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable, Rehearses):
+class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable, Rehearses, KeepsVolumes):
     about = ABOUT
     poll_seconds = 1.0
     boot_timeout = _IMAGE_PULL_SECONDS
@@ -51,6 +53,10 @@ class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable, Rehearses):
         self._namespaces: dict[tuple[str, str], str] = {}  # by context and cluster
         self._nodes: dict[str, tuple[float, list[capacity.Node] | None]] = {}
         self._shapes: dict[tuple[Place, str], tuple[Spec, capacity.GpuChoice | None, Fit]] = {}
+
+    @property
+    def volume_store(self) -> Volumes:
+        return Volumes(self._sites, self.context.say)
 
     def check(self) -> Health:
         healths = each(self._check, self._sites.allowed())
@@ -118,6 +124,7 @@ class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable, Rehearses):
         self._nodes.pop(api.context, None)
         gpu, fit = self._shape(api, manifests)
         each(lambda slot: _create_pod(api, manifests.namespace, manifests.pod(slot, gpu, fit)), slots, limit=16)
+        note_use(api, manifests.namespace, {volume.name for volume in spec.volumes if volume.name})
         patience = manifests.patience(fit)
         self.boot_timeout = _IMAGE_PULL_SECONDS + (_NO_LIMIT_SECONDS if patience < 0 else patience)
 
@@ -135,6 +142,8 @@ class KubernetesProvider(Provider, OpensPorts, Labelled, Resizable, Rehearses):
         each(lambda machine: remove(machine, grace=1), machines, limit=16)
         # Only its node can confirm a pod's end. One that is dead never will.
         each(lambda machine: remove(machine, grace=0), self._still_there(machines), limit=16)
+        for head in (machine for machine in machines if machine.slot == HEAD_SLOT):
+            note_use(self._api_of(head), head.details["namespace"], head.details.get("claims", "").split())
 
     def change_lifetime(self, machines: Sequence[Machine], lifetime: Lifetime) -> bool:
         wanted = lifetime.expires_at

@@ -99,6 +99,15 @@ class Sites:
 
     def find(self, kinds: Sequence[Kind], key: str | None, near: Place | None) -> list[Found]:
         """The objects of one cluster or of all, wherever an earlier launch with other settings may have put them."""
+        return self._search(near, lambda context: self._find_in(context, kinds, key))
+
+    def labelled(self, kind: Kind, label: str) -> list[Found]:
+        """Those that have a label, wherever `find` would look."""
+        return self._search(
+            None, lambda context: [Found(context, kind, one) for one in self._list(context, kind, label)]
+        )
+
+    def _search(self, near: Place | None, look_in: Callable[[str], list[Found]]) -> list[Found]:
         if near and near.region:
             contexts = needed = [near.region]
         else:
@@ -107,7 +116,7 @@ class Sites:
             is_limited = self._context.settings.get("allowed_contexts") is not None
             others = [] if is_limited else [name for name in known if name not in self._passed_over]
             contexts = list(dict.fromkeys([*needed, *others]))
-        found = self.ask_each(contexts, lambda context: self._find_in(context, kinds, key), needed)
+        found = self.ask_each(contexts, look_in, needed)
         # Two contexts may lead to one server. An object then belongs to the one that made it.
         found.sort(key=lambda one: annotation(one.item, CONTEXT_ANNOTATION) == one.context)
         return list({one.item["metadata"]["uid"]: one for one in found}.values())
