@@ -4,6 +4,8 @@ from __future__ import annotations
 
 # By flag, or by `VERB FLAG` where it means something else to one verb.
 REFUSED = {
+    "volumes delete --all -a": "Name each volume. `volumes ls` lists them.",
+    "storage delete --all -a": "Name each one. `storage ls` lists them.",
     "--async": "There is no server to leave a request with. -d returns once the job is queued.",
     "--workspace -w": "There are no workspaces. --owner keeps people's clusters apart.",
     "--all-users -u": "--owner NAME acts on another owner's clusters.",

@@ -35,5 +35,13 @@ VERBS: dict[str, tuple[str | None, str]] = {
     "serve status": ("serve:status", "List services and their replicas."),
     "serve logs": ("serve:logs", "Show a replica's, the balancer's or the controller's log."),
     "serve down": ("serve:down", "Delete services."),
+    "metrics": ("metrics:metrics", "Show what a cluster's nodes use of their CPUs, memory, disks and GPUs."),
+    "volumes": (None, "Named volumes, which outlive clusters."),
+    "volumes apply": ("storage:apply", "Make or grow a volume."),
+    "volumes ls": ("storage:list_volumes", "List volumes."),
+    "volumes delete": ("storage:delete_volumes", "Delete volumes."),
+    "storage": (None, "All that bills while no machine runs."),
+    "storage ls": ("storage:list_storage", "List volumes, buckets and the disks of stopped clusters."),
+    "storage delete": ("storage:delete_storage", "Delete one of them."),
     "completion": ("completion:completion", "Print the script for a shell's completion."),
 }
