@@ -53,7 +53,7 @@ def compare(bed, options):
 
 
 def command(bed, options):
-    """The command's warm steps beside plain SSH on the same hosts, and its help beside SkyPilot's."""
+    """The command's warm steps beside plain SSH on the same hosts and Ray's launcher, and its help beside `sky`'s."""
     times = defaultdict(list)
     with on_new_hosts(Command, bed, options.hosts) as ours, tempfile.TemporaryDirectory() as folder:
         floor = Floor(bed, ours.hosts, Path(folder))
@@ -68,6 +68,11 @@ def command(bed, options):
         for _round in range(options.rounds * WARM_ROUNDS):
             for name, step in steps.items():
                 times[name].append(step())
+    with on_new_hosts(RayUp, bed, options.hosts) as ray:  # afterwards, as its daemons would slow the others
+        ray.cold()
+        for _round in range(WARM_ROUNDS):
+            times["ray up"].append(ray.warm())
+            times["ray exec"].append(ray.exec())
     for name, seconds in times.items():
         print(f"{name:12}{spread(seconds)}")
     print(f"load {os.getloadavg()[0]:.1f} on {len(os.sched_getaffinity(0))} cores")

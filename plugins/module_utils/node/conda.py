@@ -6,12 +6,14 @@ import os
 import re
 import shutil
 from pathlib import Path
-from typing import Mapping
+from typing import TYPE_CHECKING, Mapping
 
 from ..errors import SkyError
 from . import programs
 from .layout import Layout
-from .package_source import PackageSource
+
+if TYPE_CHECKING:  # every launch asks `is_mentioned`, and needs no HTTP client for that
+    from .package_source import PackageSource
 
 _INSTALLER = "https://github.com/conda-forge/miniforge/releases/latest/download/Miniforge3-Linux-{}.sh"
 _MENTION = re.compile(
