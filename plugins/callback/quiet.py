@@ -40,7 +40,7 @@ from ansible.plugins.callback.default import CallbackModule as AnsiblesOwn
 
 _OURS = "skylaunch.cluster."
 _STAGES = ("sky_instances", "sky_packages", "sky_runtime", "sky_files", "ray_start", "skylet")
-_JUST_SHOWN = re.compile(r"^Its last lines:\n.*\n(?=The whole log is in )", re.MULTILINE | re.DOTALL)
+_JUST_SHOWN = re.compile(r"^Its last lines:\n.*?\n(?=The whole log is in )", re.MULTILINE | re.DOTALL)
 _ONLY_REPEATS = "The launch failed, as said above"
 # AWX runs a playbook in a pseudo-terminal.
 _SET_BY_AWX = ("AWX_PRIVATE_DATA_DIR", "AWX_ISOLATED_DATA_DIR")

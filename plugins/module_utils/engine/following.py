@@ -5,12 +5,13 @@ from __future__ import annotations
 import contextlib
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ..errors import SkyError
 from ..remote.connect import is_passing
 from ..waiting import Say, backoff
-from . import locate
+from . import last_lines, locate
 from .environment import Environment
 from .log_copy import LogCopy, LogCopyError
 from .model import Cluster, Job
@@ -25,9 +26,11 @@ _TERMINAL_LIMIT = 32 * 1024 * 1024
 class JobFailedError(SkyError):
     """The job ended, and not well. `brief` is for a reader who has just seen its output."""
 
-    def __init__(self, message: str, brief: str | None = None) -> None:
-        super().__init__(message)
-        self.brief = brief or message
+    def __init__(self, failures: Sequence[tuple[str, str | None]]) -> None:
+        """For each job, how it ended and where its log is."""
+        wheres = [(how, f"\nThe whole log is in {log_file}") for how, log_file in failures]
+        super().__init__("\n".join(how + where for how, where in wheres))
+        self.brief = "\n".join(last_lines.unless_shown(how) + where for how, where in wheres)
 
 
 def with_prefix(env: Environment, prefix: str) -> Environment:
@@ -62,8 +65,12 @@ class Echo:
         self._room = log_limit(request)
         self._unfinished = b""
 
+    @property
+    def is_cut(self) -> bool:
+        return self._room < 0
+
     def show(self, data: bytes) -> None:
-        if self._room < 0:
+        if self.is_cut:
             return
         text, self._room = self._unfinished + data[: self._room], self._room - len(data)
         cut = max(text.rfind(b"\n"), text.rfind(b"\r")) + 1
@@ -72,7 +79,7 @@ class Echo:
             self._output(text[:cut])
         elif cut:
             self._say(text[: cut - 1].decode(errors="replace"))
-        if self._room < 0:
+        if self.is_cut:
             self._unfinished = b""
             whole = "" if self._copy.failure else f" All of it goes to {self._copy.path}"
             self._say(f"The rest of the output is not shown (sky_log_limit).{whole}")
@@ -129,7 +136,8 @@ def follow(
                 time.sleep(next(pauses))
         copy.close(flush=bool(request.get("down")))
     echo.close()
-    env.note(followed := replace(followed, state=job, log_file=None if copy.failure else str(path)))
+    followed = replace(followed, state=job, log_file=None if copy.failure else str(path), was_cut=echo.is_cut)
+    env.note(followed)
     if copy.failure:
         outcome = f"Job {job['id']} is {job['status']}. {job['message'] or ''}".strip()
         verb = "logs" if relay == "jobs" else "jobs_logs"
@@ -144,6 +152,5 @@ def raise_unless_succeeded(env: Environment, cluster: Cluster, ended: Job) -> No
     parts = [f"Job {job['id']} ended as {job['status']}. {job['message'] or ''}".strip()]
     if job["reason"] not in ("setup", "cancelled"):  # a lost node may also show as another rank's failed command
         parts += locate.losses(env, cluster.place)
-    last_lines = [f"Its last lines:\n{job['last_lines'].rstrip()}"] if job["last_lines"] else []
-    whole = f"The whole log is in {ended.log_file}"
-    raise JobFailedError("\n".join([*parts, *last_lines, whole]), "\n".join([*parts, whole]))
+    how = last_lines.added("\n".join(parts), job["last_lines"])
+    raise JobFailedError([(last_lines.not_shown(how) if ended.was_cut else how, ended.log_file)])

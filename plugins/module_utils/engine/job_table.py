@@ -9,6 +9,7 @@ from typing import Any
 
 from ..masking import Masker, credentials_in
 from ..plan.columns import render
+from ..waiting import Say
 from .describe import span
 
 MOST_ROWS = 200
@@ -26,14 +27,14 @@ def command_of(script: str | None, secrets: Sequence[str]) -> str:
     return _cut("".join(filter(str.isprintable, text)), _KEPT)
 
 
-def table(jobs: Sequence[Mapping[str, Any]], left_out: int, most_rows: int) -> str:
+def show(jobs: Sequence[Mapping[str, Any]], left_out: int, most_rows: int, say: Say) -> None:
     """An unfinished job is shown however old it is."""
     now = time.time()
     rows = [_row(job, now) for position, job in enumerate(jobs) if position < most_rows or not job["ended"]]
     header = ("ID", "NAME", "USER", "STATUS", "RESOURCES", "SUBMITTED", "RAN FOR", "COMMAND")
-    hidden = len(jobs) - len(rows) + left_out
-    more = f"\n{hidden} older jobs have ended and are not shown. sky_limit=0 lists all." if hidden else ""
-    return render(header, rows) + more if jobs else "No jobs."
+    say(render(header, rows) if jobs else "No jobs.")
+    if hidden := len(jobs) - len(rows) + left_out:
+        say(f"{hidden} older {'jobs have' if hidden > 1 else 'job has'} ended. sky_limit=0 lists all.")
 
 
 def _row(job: Mapping[str, Any], now: float) -> tuple[object, ...]:

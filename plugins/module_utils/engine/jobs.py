@@ -29,7 +29,14 @@ def open_head(env: Environment, request: Request, cluster: Cluster) -> Iterator[
         yield nodes[0]
 
 
-def run_job(env: Environment, request: Request, nodes: Nodes, with_setup: bool, request_id: str | None = None) -> Job:
+def run_job(
+    env: Environment,
+    request: Request,
+    nodes: Nodes,
+    with_setup: bool,
+    request_id: str | None = None,
+    hides_command: bool = False,
+) -> Job:
     """Queue the task's job and, unless detached, follow it to its end. The same `request_id` gives the same job."""
     task, cluster = request.task, nodes.cluster
     setup_digest, setup_is_due = None, False
@@ -48,7 +55,8 @@ def run_job(env: Environment, request: Request, nodes: Nodes, with_setup: bool, 
         env.warn("sky_down deletes this detached job's log along with the cluster. Set sky_log_bucket to keep it.")
     with open_head(env, request, cluster) as head:
         if has_work:
-            job = submit(env, request, head, _job_spec(request, head, setup_digest, request_id), nodes.hold)
+            spec = _job_spec(request, head, setup_digest, request_id)
+            job = submit(env, request, head, spec | {"command": ""} if hides_command else spec, nodes.hold)
         else:
             job = Job()
             _note_skylet(env, head)
@@ -122,7 +130,7 @@ def list_jobs(env: Environment, request: Request, cluster: Cluster, whole: bool 
         job.setdefault("command", "")
     env.note(Part("jobs", jobs))
     env.note(Part("jobs_left_out", left_out))
-    env.say(job_table.table(jobs, left_out, job_table.MOST_ROWS if asked is None else len(jobs)))
+    job_table.show(jobs, left_out, job_table.MOST_ROWS if asked is None else len(jobs), env.say)
     return jobs
 
 

@@ -98,6 +98,7 @@ class Job:
     state: Mapping[str, Any] = field(default_factory=dict)
     log_file: str | None = None
     was_followed: bool = False
+    was_cut: bool = False  # not all of its output was shown
     ends_cluster: bool = False  # `sky_down` is now due
     changed: bool = False
 

@@ -168,5 +168,7 @@ def gpus(env: Environment, request: Request) -> list[dict[str, Any]]:
         wanted.zone,
     )
     env.note(Part("gpus", rows))
-    env.say(accelerator_list.table(rows))
+    unknown = [name for name in names if not stock.get(name) and market.sources.get(name) is None]
+    lack = f"No accelerator is known. The offers of {', '.join(unknown)} could not be read."
+    env.say(lack if unknown and not rows else accelerator_list.table(rows))
     return rows

@@ -25,6 +25,7 @@ from ..url_masking import passwords_in
 from . import standing_config, variables
 
 JOBS_CONTROLLER = "jobs-controller"
+CONTROLLERS = (JOBS_CONTROLLER, f"{JOBS_CONTROLLER}-local")
 
 
 class Purpose(NamedTuple):

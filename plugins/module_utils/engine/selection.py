@@ -15,10 +15,9 @@ from ..plan.offer import Place
 from . import locate, overview, remembered
 from .environment import Environment
 from .model import Cluster, Part
-from .request import JOBS_CONTROLLER, Request
+from .request import CONTROLLERS, JOBS_CONTROLLER, Request
 from .result import sky_result
 
-CONTROLLERS = (JOBS_CONTROLLER, f"{JOBS_CONTROLLER}-local")
 _AT_ONCE = 8
 
 

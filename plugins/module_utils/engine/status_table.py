@@ -9,6 +9,7 @@ from ..cluster.model import Machine
 from ..plan.columns import dollars, listing, render
 from .describe import idle_rule_in_brief, resources_in_words, span
 from .environment import Environment
+from .request import CONTROLLERS
 
 Described = Mapping[str, Any]
 
@@ -49,7 +50,8 @@ def _details(cluster: Described) -> Iterator[str]:
     if cluster.get("head_answers") is False:
         yield "its head did not answer about jobs and the idle rule"
     if "autostop" in cluster:
-        yield from _jobs(cluster["unfinished_jobs"])
+        if cluster["unfinished_jobs"] or cluster["name"] not in CONTROLLERS:  # whose own jobs are not the managed ones
+            yield from _jobs(cluster["unfinished_jobs"])
         left = cluster["idle_seconds_left"]
         yield (idle_rule_in_brief(cluster["autostop"]) or "no idle rule") + (
             "" if left is None else f" ({span(left)} left)"

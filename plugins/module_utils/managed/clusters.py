@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
+from ..engine import last_lines
 from ..waiting import Say
 
 
@@ -69,8 +70,13 @@ class Ended:
     """
 
     status: str
-    message: str = ""
+    reason: str = ""
     exit_codes: list[int] = field(default_factory=list)
+    lines: str = ""  # the last of its output
+
+    @property
+    def message(self) -> str:
+        return last_lines.added(self.reason, self.lines)
 
 
 class Clusters(Protocol):

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..cluster.identity import slug
-from ..engine import job_names, locate, model, outcomes
+from ..engine import job_names, last_lines, locate, model, outcomes
 from ..engine.describe import span
 from ..engine.environment import Environment
 from ..engine.following import JobFailedError, follow, with_prefix
@@ -49,9 +49,9 @@ def launch(env: Environment, request: Request) -> None:
             submitted.append(head.runtime_agent.call("managed.submit", job=job.to_json(), **orders))
     env.note(Part("job", submitted[-1]))
     env.note(Part("jobs", submitted))
-    env.say(
-        f"Managed job {', '.join(str(job['id']) for job in submitted)} is queued. It goes on if this playbook ends."
-    )
+    ids = ", ".join(str(job["id"]) for job in submitted)
+    queued = f"Managed jobs {ids} are queued. They go on" if count > 1 else f"Managed job {ids} is queued. It goes on"
+    env.say(f"{queued} if this playbook ends.")
     if not request.get("detach"):
         with controller.open_controller(replace(parcel.controller, cluster=head.cluster)) as head:
             ended = []
@@ -152,8 +152,9 @@ def queue(env: Environment, request: Request) -> None:
         )
         for job in jobs[:_MOST_ROWS]
     ]
-    more = f"\n{len(jobs) - len(rows)} older jobs are in sky_result.jobs." if len(jobs) > len(rows) else ""
-    env.say(render(header, rows) + more if jobs else "No managed jobs.")
+    env.say(render(header, rows) if jobs else "No managed jobs.")
+    if len(jobs) > len(rows):
+        env.say(f"{len(jobs) - len(rows)} older jobs are in sky_result.jobs.")
     for pool in pools:
         env.say(
             f"Pool {pool['name']}: {pool['ready']} of {pool['size']} workers are ready. {pool['failure'] or ''}".strip()
@@ -235,14 +236,14 @@ def _follow(
 
     watching = replace(env, reporter=replace(env.reporter, note=as_part))
     ended = follow(watching, request, head, model.Job(job), until_end, tail, relay="managed")
-    return {**job, **ended.state, "log_file": ended.log_file}
+    job = {**job, **ended.state, "log_file": ended.log_file}
+    return job | {"message": last_lines.not_shown(job["message"])} if ended.was_cut and job["message"] else job
 
 
 def _raise_unless_succeeded(env: Environment, *jobs: dict[str, Any]) -> None:
-    lines = []
-    for job in (failed := [job for job in jobs if job["status"] != "SUCCEEDED"]):
-        lines.append(f"Managed job {job['id']} ended as {job['status']}. {job['message'] or ''}".strip())
-        lines.append(f"The whole log is in {job['log_file']}")
-    if failed:
+    def how(job: dict[str, Any]) -> str:
+        return f"Managed job {job['id']} ended as {job['status']}. {job['message'] or ''}".strip()
+
+    if failed := [job for job in jobs if job["status"] != "SUCCEEDED"]:
         env.note(Part("job", failed[0]))
-        raise JobFailedError("\n".join(lines))
+        raise JobFailedError([(how(job), job["log_file"]) for job in failed])

@@ -6,6 +6,8 @@ import time
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from ..engine import last_lines
+
 LIVE = ("PENDING", "STARTING", "RUNNING", "RECOVERING", "CANCELLING")
 # What a restarted controller does next. Each phase is safe to repeat.
 Phase = Literal["launch", "watch", "clean", "done"]
@@ -93,6 +95,7 @@ class Job:
         failed = next((step for step in self.steps if step.status == self.status and step.message), begun[-1])
         lost = self.lost_log_bytes
         gap = f"{lost} bytes of its log could not be written on the jobs controller." if lost else None
+        message = failed.message and (last_lines.not_shown(failed.message) if gap else failed.message)
         return {
             "id": self.id,
             "name": self.name,
@@ -108,7 +111,7 @@ class Job:
             "run_seconds": round(sum(step.seconds_so_far() for step in self.steps), 1),
             "cost_so_far": round(sum(step.cost_so_far() for step in self.steps), 4),
             "exit_codes": failed.exit_codes,
-            "message": "\n".join(filter(None, [failed.message, gap])) or None,
+            "message": "\n".join(filter(None, [message, gap])) or None,
             "tasks": [
                 {key: getattr(step, key) for key in ("name", "status", "task_id", "cluster", "recoveries", "restarts")}
                 | {"infra": step.place}

@@ -10,6 +10,7 @@ import contextlib
 import threading
 import time
 
+from ..engine import last_lines
 from ..errors import SkyError
 from ..waiting import backoff
 from .clusters import Ended, Launched, Preference, Target
@@ -231,9 +232,10 @@ class StepDriver:
         elif ended.status == "BROKEN":
             step.mishaps += 1
             if step.mishaps > _MOST_MISHAPS:
-                self._end("FAILED", f"{ended.message}\nIt broke off {step.mishaps} times in a row on healthy machines.")
+                how = f"It broke off {step.mishaps} times in a row on healthy machines."
+                self._end("FAILED", f"{ended.reason}\n{how}", ended.lines)
             else:
-                self._recover(f"{ended.message}\nIts machines are healthy. {self._pause(self._doubling(step.mishaps))}")
+                self._recover(f"{ended.reason}\nIts machines are healthy. {self._pause(self._doubling(step.mishaps))}")
         elif ended.status == "LOST" and step.short_lives >= _MOST_SHORT_LIVES:
             how = f"{step.short_lives} runs in a row ended within {_SHORT_LIFE_SECONDS} s of their start"
             self._end("FAILED_NO_RESOURCE", f"Preempted in {step.place}: {ended.message}\n{how}.")
@@ -242,9 +244,9 @@ class StepDriver:
             self._recover(f"Preempted in {step.place}: {ended.message}")
         elif ended.status != "SUCCEEDED" and (is_listed or step.restarts < step.max_restarts):
             step.restarts += not is_listed
-            self._recover(f"{ended.message}\nRunning it again, as job_recovery says.")
+            self._recover(f"{ended.reason}\nRunning it again, as job_recovery says.")
         else:
-            self._end(ended.status, ended.message if ended.status != "SUCCEEDED" else None)
+            self._end(ended.status, ended.reason if ended.status != "SUCCEEDED" else None, ended.lines)
 
     def _recover(self, message: str) -> None:
         step = self.step
@@ -254,11 +256,13 @@ class StepDriver:
             message += f"\n{self._pause(self._doubling(step.short_lives - _SHORT_LIVES_WITHOUT_PAUSE))}"
         self._end(None, message)
 
-    def _end(self, outcome: str | None, message: str | None = None) -> None:
+    def _end(self, outcome: str | None, message: str | None = None, lines: str = "") -> None:
+        """The job's last `lines` are in its log already."""
         with self.owner.change():
             step = self.step
             never_began = outcome and step.status == "PENDING" and step.worker is None
-            step.outcome, step.phase, step.message = outcome, "done" if never_began else "clean", outcome and message
+            step.outcome, step.phase = outcome, "done" if never_began else "clean"
+            step.message = outcome and message and last_lines.added(message, lines)
             if never_began:
                 step.status = outcome or step.status
             elif outcome == "CANCELLED" and self.owner.is_cancelled:

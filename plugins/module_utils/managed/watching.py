@@ -143,9 +143,6 @@ class Watcher:
             return None
 
     def _judge(self, job: dict[str, Any], nodes: list[Node]) -> Ended:
-        message = "\n".join(
-            filter(None, [job["message"], job["last_lines"] and f"Its last lines:\n{job['last_lines'].rstrip()}"])
-        )
         broke_off = job["status"] == "FAILED_DRIVER" or job["reason"] == "node_lost"
         if broke_off or job["status"] in ("FAILED", "FAILED_SETUP"):
             # A machine that is being taken away ends the job's processes first, and its peers then fail too.
@@ -158,7 +155,8 @@ class Watcher:
             answers = outcomes(lambda node: _is_alive(node, insist=not broke_off), nodes)
             if any(answer is not True for answer in answers):
                 return Ended("LOST", job["message"] if broke_off else "A node was lost as the job failed.")
-        return Ended("BROKEN" if broke_off else job["status"], message, job["exit_codes"])
+        status = "BROKEN" if broke_off else job["status"]
+        return Ended(status, job["message"] or "", job["exit_codes"], job["last_lines"])
 
 
 def _is_alive(node: Node, insist: bool) -> Any:

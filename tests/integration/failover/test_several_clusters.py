@@ -4,7 +4,11 @@ from dataclasses import replace
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, overview, selection
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import JOBS_CONTROLLER, Purpose
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import (
+    CONTROLLERS,
+    JOBS_CONTROLLER,
+    Purpose,
+)
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import controller
 
@@ -42,7 +46,7 @@ def test_fault_31_a_pattern_takes_only_the_owners_own_matches(clouds):
     managed.request = replace(managed.request, purpose=Purpose("job", "run5"))
     managed.ensure_machines()
 
-    assert set(selection.CONTROLLERS) == {controller.LOCAL_NAME, controller.REMOTE_NAME}
+    assert set(CONTROLLERS) == {controller.LOCAL_NAME, controller.REMOTE_NAME}
     assert picked(clouds, all_clusters=True) == ["Run3", "run1", "run2", "run[1]"]
     assert picked(clouds, matching="run?") == ["run1", "run2"]
     assert picked(clouds, matching="run?", infra="aws") == ["run2"]

@@ -7,9 +7,11 @@ import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.following import JobFailedError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import controller, job_verbs
+from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.clusters import Ended
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.model import Job, Step
 
 from tests.support.engine import Caller
+from tests.unit.managed.test_scheduler import Site
 
 
 def job(number, name="train", status="RUNNING"):
@@ -57,3 +59,17 @@ def test_all_jobs_of_a_sweep_that_failed_are_named():
         job_verbs._raise_unless_succeeded(
             caller.env, job(1, status="FAILED"), job(2, status="SUCCEEDED"), job(3, status="CANCELLED")
         )
+
+
+@pytest.mark.parametrize("lost_log_bytes", [0, 9])
+def test_a_jobs_last_lines_are_repeated_only_to_whoever_may_have_missed_them(tmp_path, lost_log_bytes):
+    site = Site(tmp_path)
+    site.world.outcome_of = lambda execution: Ended("FAILED", "Rank 0 exited.", [1], "out of cheese\n")
+    job_id = site.add(lost_log_bytes=lost_log_bytes)
+    site.drain()
+    log = site.store.log_file(job_id).read_text()
+    assert "[controller] Rank 0 exited.\n" in log and "cheese" not in log
+    with pytest.raises(JobFailedError, match=r"Rank 0 exited.\nIts last lines.*\nout of cheese\n") as raised:
+        job_verbs._raise_unless_succeeded(Caller({}, {}).env, site.job(job_id).describe() | {"log_file": "1.log"})
+    brief = raised.value.brief
+    assert ("cheese" in brief, "9 bytes of its log" in brief) == (bool(lost_log_bytes),) * 2
