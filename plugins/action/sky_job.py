@@ -44,7 +44,7 @@ class ActionModule(FollowingAction):
         if nodes.cluster.choice and not env.check_mode:
             remembered.end_building(env.home, env.key)
         self.store.entry.result.pop("job", None)  # each task, and each item of a loop, is a job of its own
-        job = jobs.run_job(env, request, nodes, options["setup"])
+        job = jobs.run_job(env, request, nodes, options["setup"], hides_command=bool(self._task.no_log))
         if job.state and request.get("detach") and self.store.playbook is None:  # no summary follows
             env.say(f"Job {job.state['id']} is queued. Follow it with the logs playbook.")
         if not env.check_mode:  # another controller may have finished the cluster
