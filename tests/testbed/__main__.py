@@ -72,6 +72,7 @@ def main():
     if virtual and not qemu.can_run_here():
         return f"Virtual machines need an x86-64 host with these Debian packages: {' '.join(qemu.PACKAGES)}"
     steps = ["testbed", "vm"] if virtual else ["testbed"]
+    steps += ["slurm"] * ("slurm" in arguments.fakes)
     subprocess.run([sys.executable, "-m", "tests.prepare", *steps], cwd=REPOSITORY, check=True)
     if not isolate():
         return "This system allows no network namespace."

@@ -41,5 +41,6 @@ def build(part, inputs, make):
 
 def layers(image):
     """The image's folders, top first."""
-    parts = {"bare": ["bare"], "prepared": ["packages", "bare"], "runtime": ["runtime", "packages", "bare"]}[image]
-    return [current(part) / "root" for part in parts]
+    parts = {"bare": ["bare"], "prepared": ["packages", "bare"], "runtime": ["runtime", "packages", "bare"]}
+    parts["slurm"] = ["slurm", *parts["runtime"]]
+    return [current(part) / "root" for part in parts[image]]

@@ -64,6 +64,7 @@ class Spec:
     public_key: str = ""
     manages_clusters: bool = False  # a jobs controller: its identity may launch on this provider
     port_sources: tuple[str, ...] = ()  # IPv4 ranges that alone may reach the ports; any other port but SSH is closed
+    queue_seconds: float = 0  # how long `create` may wait, where a provider has a queue
 
     @property
     def key(self) -> str:
@@ -115,6 +116,8 @@ class CommandAccess:
     argv: tuple[str, ...] = ()
     variables: Mapping[str, Any] = field(default_factory=dict)  # `ansible_connection` and what it needs
     root: str | None = None  # the node's folder, where it is not the usual one
+    terminal_argv: tuple[str, ...] = ()  # in place of `argv`, for a command that is to have the user's terminal
+    shared_folder: str | None = None  # on a disk that all nodes see, for files on their way to them
 
 
 Access: TypeAlias = "SshAccess | CommandAccess"

@@ -91,7 +91,7 @@ class _Preparation:
     def _take_charge(self) -> None:
         env, head = self.env, self.head
         hold = {"hold": self.hold, "seconds": HOLD_SECONDS, "check_mode": env.check_mode}
-        self.agreed = head.agent.call("nodes.take_charge", shared_machine=head.channel.is_local, **hold)
+        self.agreed = head.agent.call("nodes.take_charge", shared_machine=head.shares_machine, **hold)
         if not env.check_mode:
             env.note(Nodes(self.cluster, hold=self.hold))
         if not head.own_machine and self.agreed["cluster_key"] is None:
@@ -202,7 +202,7 @@ class _Preparation:
             "node_ip": node.ip,
             "index": node.index,
             "accelerators": {accelerator.name: accelerator.count} if accelerator else {},
-            "shared_machine": node.channel.is_local,
+            "shared_machine": node.shares_machine,
             "own_machine": node.own_machine,
             "extra_options": self.request.get("ray_options", []),
             "head_timeout": None if node.is_head else _HEAD_SILENCE_SECONDS,
@@ -211,6 +211,7 @@ class _Preparation:
     def _skylet(self) -> dict[str, Any]:
         head, place = self.head, self.head.machine.place
         is_armed = head.facts["has_watchdog"]
+        keeps_time = not (is_armed or self.about.capabilities.shared_nodes)  # their administrators may give more
         return Settings(
             cluster_name=self.request.cluster.name,
             cloud=place.provider,
@@ -222,7 +223,7 @@ class _Preparation:
             ended_from_outside=self.end_settings is None and head.provider.needs_reap(head.machine),
             has_watchdog=is_armed or head.runs_boot_script,  # one that is armed late needs its heartbeats too
             watch_logins=not head.own_machine,
-            expires_at=None if is_armed else head.machine.expires_at,
+            expires_at=head.machine.expires_at if keeps_time else None,
             down_on_expiry=head.provider.why_not_stop(head.machine) is not None,
         ).to_json()
 

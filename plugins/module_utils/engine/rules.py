@@ -81,6 +81,8 @@ def in_words(
     lines = [f"Idle rule: {idle_rule_in_words(rule, capabilities)}"]
     if hours:
         lines.append(f"Lifetime: the cluster is {ending} after {hours:g} h, even mid-job.")
+    elif capabilities.shared_nodes:
+        lines.append("Lifetime: the site's time limit, if it has one.")
     elif not (budget and budget.hours is not None):
         lines.append("Lifetime: no limit.")
     if budget:

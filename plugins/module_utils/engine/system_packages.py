@@ -52,7 +52,7 @@ def _install(env: Environment, request: Request, node: Node) -> bool:
             return True
         installed = None
     needs = files.package_needs(request)
-    if node.channel.is_local or installed == digest_of(needs) or (installed and node.cluster.is_restart):
+    if node.shares_machine or installed == digest_of(needs) or (installed and node.cluster.is_restart):
         node.learn_facts()
         return False
     from ..remote import packages

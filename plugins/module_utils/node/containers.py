@@ -31,7 +31,7 @@ _PRIVATE = "/.skylaunch"
 SSH_FOLDER = f"{_PRIVATE}/ssh"
 _ENGINE_START_SECONDS = 300
 # A container is thrown away, so pip may install into the system's Python.
-_VARIABLES = ("DEBIAN_FRONTEND=noninteractive", "LANG=C.UTF-8", "PIP_BREAK_SYSTEM_PACKAGES=1")
+VARIABLES = ("DEBIAN_FRONTEND=noninteractive", "LANG=C.UTF-8", "PIP_BREAK_SYSTEM_PACKAGES=1")
 _START_SSHD = f"[ ! -e {SSH_FOLDER}/start ] || bash {SSH_FOLDER}/start {SSH_FOLDER} || true"
 _IDLE = "trap exit TERM; while :; do sleep 86400 & wait; done"  # as process 1, bash also reaps orphans
 _LINK = f'chmod a+x {HOME}; while [ $# -gt 0 ]; do mkdir -p "${{2%/*}}/" && ln -sfn "$1" "$2" || exit; shift 2; done'
@@ -97,7 +97,7 @@ def _inside(destination: str) -> str:
     return HOME + destination[1:] if destination.startswith("~") else destination
 
 
-def _sources(layout: Layout) -> dict[str, Path]:
+def sources_of(layout: Layout) -> dict[str, Path]:
     """For each path in the container, what it shows."""
     profile = Profile.load(layout)
     found = {_inside(one): views.real_path(layout, profile, one) for one in ["~/sky_workdir", *views.recorded(layout)]}
@@ -109,7 +109,7 @@ def _sources(layout: Layout) -> dict[str, Path]:
 
 def _mounts_and_links(layout: Layout) -> tuple[dict[str, str], list[str]]:
     """A mounted file would not follow an update, which replaces it; so a file is a link into its mounted folder."""
-    sources = _sources(layout)
+    sources = sources_of(layout)
     mounts = {str(layout.jobs): str(layout.jobs), f"{_PRIVATE}/uv": os.path.realpath(layout.bin / "uv")}
     links = []
     for inside in views.outermost(sources):
@@ -131,7 +131,7 @@ def _shape(layout: Layout, request: ContainerRequest) -> str:
 
 def _state(layout: Layout, request: ContainerRequest) -> str:
     """Also what needs a restart: a folder that was replaced or mounted over since the container started."""
-    folders = {inside: source.stat() for inside, source in _sources(layout).items() if source.is_dir()}
+    folders = {inside: source.stat() for inside, source in sources_of(layout).items() if source.is_dir()}
     return stages.digest_of([_shape(layout, request), {k: (v.st_dev, v.st_ino) for k, v in folders.items()}])
 
 
@@ -164,7 +164,7 @@ def pull(layout: Layout, request: ContainerRequest, say: Say = say_nothing) -> b
         return _pull(layout, request, engine, say)
 
 
-def _mount_option(source: str, target: str) -> str:
+def mount_option(source: str, target: str) -> str:
     line = io.StringIO()
     csv.writer(line, lineterminator="").writerow(["type=bind", f"source={source}", f"target={target}"])
     return f"--mount={line.getvalue()}"
@@ -191,8 +191,8 @@ def create_options(layout: Layout, request: ContainerRequest, engine: Engine) ->
     named = {word.partition("=")[0] for word in given}
     options = [option for names, option in defaults.items() if option and named.isdisjoint(names)]
     options += [f"--device={path}" for path in others if path not in " ".join(given)]
-    options += [_mount_option(source, target) for target, source in _mounts_and_links(layout)[0].items()]
-    options += [f"--env={variable}" for variable in _VARIABLES]
+    options += [mount_option(source, target) for target, source in _mounts_and_links(layout)[0].items()]
+    options += [f"--env={variable}" for variable in VARIABLES]
     if engine.is_podman:  # sshd needs them, and Docker grants them unasked
         options += ["--cap-add=SYS_CHROOT", "--cap-add=AUDIT_WRITE"]
     return [*options, "--security-opt=label=disable", f"--env=HOME={HOME}", *given]
@@ -290,7 +290,9 @@ def environment(layout: Layout) -> dict[str, str]:
 
 def _give_files_back(layout: Layout, engine: Engine, name: str) -> None:
     """What root wrote from inside could not be updated or deleted from outside."""
-    folders = [inside for inside, source in _sources(layout).items() if source.is_dir() and not os.path.ismount(source)]
+    folders = [
+        inside for inside, source in sources_of(layout).items() if source.is_dir() and not os.path.ismount(source)
+    ]
     engine.ask("start", name)
     engine.ask("exec", "--user=0", name, "bash", "-c", _GIVE_BACK, "bash", str(layout.jobs), *folders)
 

@@ -7,7 +7,7 @@ import re
 from typing import Mapping
 
 from ..errors import SkyError
-from . import programs
+from . import allotment, programs
 
 SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 # Where GKE mounts a node's GPU driver into a pod. It leaves the search paths to the image, and many don't name it.
@@ -45,7 +45,7 @@ def inherited(environ: Mapping[str, str], own_machine: bool, borrowed_environmen
     hidden = {os.path.realpath(f"{root}/bin") for root in (borrowed_environment, environ.get("VIRTUAL_ENV")) if root}
     folders = [*environ.get("PATH", "").split(":"), *SYSTEM_PATH]
     usable = (folder for folder in folders if folder.startswith("/") and os.path.realpath(folder) not in hidden)
-    return {"LANG": "C.UTF-8", **kept, "PATH": ":".join(dict.fromkeys(usable))}
+    return {"LANG": "C.UTF-8", **kept, **allotment.variables(environ), "PATH": ":".join(dict.fromkeys(usable))}
 
 
 def with_mounted_driver(environ: Mapping[str, str]) -> dict[str, str]:

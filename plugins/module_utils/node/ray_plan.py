@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from ..errors import InputError
-from . import cleanup, processes, programs
+from . import allotment, cleanup, processes, programs
 from .layout import Layout
 
 HEAD_PORT = 6380
@@ -129,6 +129,8 @@ def _own_address(towards: str) -> str:
 def count_gpus(request: RayRequest) -> int:
     if request.num_gpus is not None:
         return request.num_gpus
+    if (allotted := allotment.gpus(os.environ)) is not None:
+        return len(allotted)
     if request.accelerators:
         counts = (count for name, count in request.accelerators.items() if not name.lower().startswith(_NOT_GPUS))
         return math.ceil(sum(counts))
@@ -166,6 +168,7 @@ def environment(layout: Layout, request: RayRequest) -> dict[str, str]:
         inherited.append("PYTHONPATH")
     return {
         **{name: os.environ[name] for name in inherited if name in os.environ},
+        **allotment.variables(os.environ),
         **shared_environment(layout, request),
         **_PATIENT_START,
         "RAY_worker_maximum_startup_concurrency": str(3 * (request.num_cpus or os.cpu_count() or 1)),

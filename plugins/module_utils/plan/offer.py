@@ -74,6 +74,7 @@ class Capabilities:
     boot_script: bool = True  # the machines that it creates run `providers/common/boot.py`
     rented: bool = True  # billed by the hour, so the default idle rule and the watchdog apply
     own_machines: bool = False  # the user's own: never tuned, never powered off
+    shared_nodes: bool = False  # other users work on them, so there is no root, and no port is ours
     only_when_named: bool = False  # never a fallback
     live_offers: bool = False  # `Provider.offers` replaces the price list
     stop_keeps_only: str | None = None  # a path, where a stop erases all other files

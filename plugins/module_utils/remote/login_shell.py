@@ -22,6 +22,15 @@ for byte in $(printf %s "$3" | od -An -v -to1); do line="$line '\\0$byte'"; done
 eval "set -- $ssh"
 exec "$@" "$line"
 """
+# The same for any number of words, each of which it puts in quotes (octal 047).
+_QUOTE_AND_SEND = r"""
+line=$1 ssh=$2
+shift 2
+pieces=$(printf '\0%s' exec "$@" | od -An -v -to1 | sed -e 's/ 047/ 047 134 047 047/g' -e '1s/^ *000/ 047/' \
+    -e 's/ 000/ 047 040 047/g' -e 's/  */\\0/g' -e "s/.*/'&'/" | tr '\n' ' ')
+eval "set -- $ssh"
+exec "$@" "$line $pieces '\\0047'"
+"""
 
 
 def command_line(argv: Sequence[str]) -> str:
@@ -34,3 +43,8 @@ def command_line(argv: Sequence[str]) -> str:
 def shell_prefix(ssh: Sequence[str]) -> list[str]:
     """For a line that another program will compose: followed by it, these words run it in the host's sh."""
     return ["sh", "-c", _ENCODE_AND_SEND, "sh", _DECODE, shlex.join(ssh)]
+
+
+def words_prefix(ssh: Sequence[str]) -> list[str]:
+    """For words that another program will add: followed by them, these run them on the host."""
+    return ["sh", "-c", _QUOTE_AND_SEND, "sh", _DECODE, shlex.join(ssh)]

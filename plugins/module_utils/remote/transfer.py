@@ -27,6 +27,11 @@ _ENDING = re.compile(rf"{_ENDED} (\d+)\n".encode())
 _DELIVERED = (0, 24)  # 24: a file was removed here since it was listed
 _KILLED = 128
 _SILENT_SECONDS = 900
+# What to send is settled already, and to the nanosecond, hence --ignore-times.
+_EXACTLY = (
+    *("--perms", "--times", "--omit-dir-times", "--ignore-times", "--chmod=Du+rwx", "--from0", "--files-from=-"),
+    "--no-implied-dirs",  # or the folders on the way, such as ~ or /etc, would be given the modes of ours
+)
 
 
 def require_rsync() -> None:
@@ -60,6 +65,17 @@ def send_file(channel: Channel, source: str, folder: str, name: str, in_place: b
         raise SkyError(f"{source} was removed while it was being sent. Put it back, and try again.")
 
 
+def copy_on_node(channel: Channel, source: str, paths: Sequence[str], folder: str) -> None:
+    """As `send_entries`, from a folder that the node sees."""
+    done = channel.run(["rsync", *_EXACTLY, "--links", f"{source}/", f"{folder}/"], _listed(paths))
+    if done.status:
+        raise SkyError(f"{channel.name}: can't copy files to {folder}: {done.complaint}")
+
+
+def _listed(paths: Sequence[str]) -> bytes:
+    return b"".join(os.fsencode(f"./{path}\0") for path in paths)  # a leading # or ; would make a comment
+
+
 def _copy_here(source: str, target: str) -> None:
     is_folder = not os.path.islink(source) and os.path.isdir(source)
     was_folder = not os.path.islink(target) and os.path.isdir(target)
@@ -88,18 +104,15 @@ def _copy_here(source: str, target: str) -> None:
 
 def _rsync(channel: Channel, source: str, paths: Sequence[str], folder: str, *options: str) -> None:
     require_rsync()
-    # What to send is settled already, and to the nanosecond, hence --ignore-times.
     command = [
-        *("rsync", "--perms", "--times", "--omit-dir-times", "--ignore-times", "--compress", "--chmod=Du+rwx"),
-        *options,
-        "--no-implied-dirs",  # or the folders on the way, such as ~ or /etc, would be given the modes of ours
+        *("rsync", *_EXACTLY, "--compress", *options),
         f"--timeout={_SILENT_SECONDS}",
         "--blocking-io",  # or the remote shell's `cat` fails on a full pipe
-        *("--from0", "--files-from=-", f"--rsh=sh -c '{_REMOTE_SHELL}' sh"),
+        f"--rsh=sh -c '{_REMOTE_SHELL}' sh",
         f"--rsync-path=echo {_BEGIN} && cd {shlex.quote(folder)} && exec rsync",
         *("./", "node:."),
     ]
-    names = b"".join(os.fsencode(f"./{path}\0") for path in paths)  # a leading # or ; would make a comment
+    names = _listed(paths)
     env = {**(channel.env or os.environ), "SKYLAUNCH_PREFIX": shlex.join(channel.shell_prefix)}
 
     def attempt() -> None:

@@ -15,7 +15,7 @@ _CLOUDS = {
     name.lower(): name
     for name in (
         *("AWS", "Azure", "Cudo", "DO", "Fluidstack", "GCP", "Hyperbolic", "IBM", "Kubernetes", "Lambda", "Nebius"),
-        *("OCI", "RunPod", "Seeweb", "Vast", "vSphere"),
+        *("OCI", "RunPod", "Seeweb", "Slurm", "Vast", "vSphere"),
     )
 }
 

@@ -22,6 +22,7 @@ from ..nodes import Node, open_nodes, raise_failures, with_facts
 from ..request import Request
 from ..staying_awake import staying_awake
 from . import checks, copies
+from .shared_disk import SharedDisk
 from .wishes import Wishes
 
 _DESCRIPTORS_PER_NODE = 16
@@ -44,8 +45,9 @@ def deliver(
         staying_awake([] if env.check_mode else nodes, known.hold) as hold,
     ):
         wishes = Wishes(env, request, workdir_only, replaces, nodes[0], spare_patches)
-        delivery = _Delivery(wishes, Path(scratch), meanwhile, hold)
+        delivery = _Delivery(wishes, Path(scratch), meanwhile, hold, SharedDisk(nodes))
         results = outcomes(delivery.serve, nodes, nodes_at_once())
+        delivery.shared.clear()
     if delivery.kept:
         env.warn(_kept_in_words(delivery.kept))
     raise_failures(results)
@@ -65,8 +67,10 @@ def _kept_in_words(kept: dict[int, set[str]]) -> str:
 class _Delivery:
     """The controller lists its folders and fills buckets while the connections are being made."""
 
-    def __init__(self, wishes: Wishes, scratch: Path, meanwhile: ThreadPoolExecutor, hold: dict[str, Any]) -> None:
-        self.wishes = wishes
+    def __init__(
+        self, wishes: Wishes, scratch: Path, meanwhile: ThreadPoolExecutor, hold: dict[str, Any], shared: SharedDisk
+    ) -> None:
+        self.wishes, self.shared = wishes, shared
         self.env, self.request, self.task = wishes.env, wishes.request, wishes.task
         listed = copies.wanted(self.task, wishes.workdir_only)
         self.listed = meanwhile.submit(copies.list_entries, listed, wishes.taken, [str(self.env.home)])
@@ -139,6 +143,11 @@ class _Delivery:
             raise SkyError(
                 f"{self.task.origin} needs {' and '.join(programs)} on this machine. Install it, as with apt."
             )
+        if programs and node.shares_machine:
+            raise SkyError(
+                f"{self.task.origin} needs {' and '.join(programs)} on {node.name}, where Skylaunch installs no "
+                "system package. Ask the administrators, or put a copy on the PATH in your ~/.bashrc there."
+            )
         if programs:
             from ...remote import packages
             from ...remote.package_facts import Package
@@ -176,8 +185,10 @@ class _Delivery:
         for copy, one in zip(self.copies, lacking, strict=True):
             if one["stale"] and copy.is_file:
                 name = os.path.basename(one["stale"][0])
-                transfer.send_file(node.channel, copy.source, one["folder"], name, one["in_place"])
+                if one["in_place"] or not self.shared.pass_on(node, copy, [name], one["folder"]):
+                    transfer.send_file(node.channel, copy.source, one["folder"], name, one["in_place"])
             elif stale := set(one["stale"]):
                 # Only what we listed: a node does not get to name files of the controller.
                 paths = [path for path in copy.entries if path in stale]
-                transfer.send_entries(node.channel, copy.source, paths, one["folder"])
+                if not self.shared.pass_on(node, copy, paths, one["folder"]):
+                    transfer.send_entries(node.channel, copy.source, paths, one["folder"])
