@@ -82,6 +82,11 @@ class Node:
         return self.provider.about.capabilities.own_machines
 
     @property
+    def shares_machine(self) -> bool:
+        """With other nodes or users, so it takes free ports and installs no system package."""
+        return self.channel.is_local or self.provider.about.capabilities.shared_nodes
+
+    @property
     def runs_boot_script(self) -> bool:
         return self.provider.about.capabilities.boot_script and not self.own_machine and not self.channel.is_local
 
@@ -198,6 +203,11 @@ class Node:
             return shlex.join(["ssh", "-F", str(self.env.cache.ssh_config), *self.access.options, *target])
         if self.channel.is_local:
             return program
+        if self.access.terminal_argv:  # too long to show
+            script = self.env.cache.folder / "login"
+            if not self.env.check_mode:
+                write_private(script, f'exec {shlex.join(self.access.terminal_argv)} {program} "$@"\n')
+            return shlex.join(["sh", str(script)])
         return shlex.join([*self.channel.prefix, "bash", "-i"])
 
     @property

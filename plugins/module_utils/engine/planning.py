@@ -115,6 +115,7 @@ def spec_for(env: Environment, request: Request, plan: Plan, choice: Choice) -> 
         buckets=(*files.bucket_urls(request), *history.bucket_of_controller(request)),
         public_key=env.login_key.public if not (capabilities.own_machines or env.check_mode) else "",
         manages_clusters=plan.manages_clusters,
+        queue_seconds=request.get("retry_for", 0),
     )
     spec = spec if plan.cluster.machines else budget.for_new_cluster(request, spec)
     provider = env.provider(offer.place.provider)

@@ -84,7 +84,6 @@ HINTS = {
     ),
     "config": {
         "ssh": "It sets up SkyPilot's SSH node pools. For your own hosts, use `infra: inventory/GROUP`.",
-        "slurm": "There is no Slurm provider.",
     },
     "config.nvidia_gpus": {"disable_ecc": "The GPUs keep their ECC setting."},
 }  # fmt: skip
@@ -119,6 +118,7 @@ PROVIDER_SETTINGS = {
         "custom_metadata", "dws", "enable_docker", "kueue", "pod_config", "provision_timeout", "quota",
         "remote_identity", "set_pod_resource_limits",
     ),
+    "slurm": ("container_mounts", "pricing", "prometheus", "submit_as_user", "username_map"),
     "vast": ("create_instance_kwargs", "datacenter_only"),
 }  # fmt: skip
 
