@@ -61,6 +61,8 @@ def report(env: Environment, request: Request) -> bool:
     env.note(Part("costs", made.rows))
     env.note(Part("cost_totals", made.totals()))
     env.say(text.tables(made))
+    if not made.rows and (narrowing := _narrowing(request)):
+        env.say(f"Only {narrowing} was looked for.")
     return any([_write(env, made, path) for path in request.get("report_file", ())])  # noqa: C419 (writes each)
 
 
@@ -117,6 +119,12 @@ def _is_asked_for(request: Request, period: Period) -> bool:
         return False
     zone = subject.infra.removeprefix(str(Place(site.provider, site.region))).strip("/") or None
     return "infra" not in request.values or request.covers(Place(site.provider, site.region, zone))
+
+
+def _narrowing(request: Request) -> str:
+    name = request.cluster.name if request.names_a_cluster else None
+    given = {"the name": name, "the owner": request.get("owner"), "the place": request.get("infra")}
+    return " with ".join(f"{what} {value!r}" for what, value in given.items() if value)
 
 
 def _write(env: Environment, made: Report, path: Path) -> bool:

@@ -14,7 +14,7 @@ from ..errors import InputError
 from ..protocol.agent import OUR_CODE
 from ..providers import registry
 from ..task.model import GitWorkdir, Task
-from . import containers, gpu_check
+from . import containers, gpu_check, history
 from .environment import Environment
 from .model import Cluster, Nodes, Sources
 from .nodes import Node
@@ -104,7 +104,7 @@ def _deliver(env: Environment, request: Request, known: Nodes, workdir_only: boo
     # A task that is launched replaces the mounts and the container. A bare command takes them as they are.
     replaces = cluster.choice is not None and "task" in request.values
     workdir_only = workdir_only or not (task.file_mounts or task.buckets or _images(task) or (replaces and had_files))
-    if workdir_only and not (task.workdir or request.get("log_bucket")):
+    if workdir_only and not (task.workdir or request.get("log_bucket") or history.bucket_of_controller(request)):
         return replace(known, changed=False)
     from .sending.delivery import deliver
 

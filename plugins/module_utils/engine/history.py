@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from ..cluster.fleet import workers_of
 from ..cluster.model import Machine
@@ -16,6 +18,9 @@ from ..node.stages import write_record
 from ..plan.offer import Place
 from .environment import Environment
 from .request import Request
+
+# As one variable, so that it does not also steer the providers of a jobs controller.
+_ADDRESS = "SKYLAUNCH_LEDGER_ADDRESS"
 
 
 @contextlib.contextmanager
@@ -124,7 +129,7 @@ def share(env: Environment, request: Request) -> None:
         with _harmless(env, "The shared ledger was not written to. This controller keeps its rows for the next time"):
             from ..ledger.bucket import SharedLedger
 
-            SharedLedger(Ledger(env.home), url, request.environ).send()
+            SharedLedger(Ledger(env.home), url, _environ(request)).send()
 
 
 def review(request: Request) -> None:
@@ -135,20 +140,31 @@ def review(request: Request) -> None:
         location_of(url)
 
 
-def orders_for_head(request: Request) -> dict[str, object]:
+def orders_for_head(request: Request) -> dict[str, Any]:
     """With which it can tell the shared ledger of its own end."""
     with contextlib.suppress(SkyError):  # `share` has warned
         if url := request.get("ledger"):
             from ..ledger.own_end import orders_for
 
-            return {"ledger": orders_for(url, request.environ)}
+            return {"ledger": orders_for(url, _environ(request))}
     return {}
+
+
+def environment_for_controller(request: Request) -> dict[str, str]:
+    """With which a jobs controller looks for the shared ledger where this one does."""
+    orders = orders_for_head(request)
+    return {_ADDRESS: json.dumps(orders["ledger"]["address"])} if orders else {}
+
+
+def _environ(request: Request) -> dict[str, str]:
+    return {**request.environ, **json.loads(request.environ.get(_ADDRESS, "{}"))}
 
 
 def bucket_of_controller(request: Request) -> tuple[str, ...]:
     """A jobs controller's identity may write to the shared ledger. Machines that run users' jobs get no such right."""
     is_controller = request.purpose is not None and request.purpose.kind == "controller"
-    return (request.get("ledger"),) if is_controller and request.get("ledger") else ()
+    is_elsewhere = is_controller and request.named_providers != ["local"]
+    return (request.get("ledger"),) if is_elsewhere and request.get("ledger") else ()
 
 
 def expect_news(env: Environment) -> None:

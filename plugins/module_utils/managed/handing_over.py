@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cluster.failures import NoCapacityError
-from ..engine import budget, files, planning
+from ..engine import budget, files, history, planning
 from ..engine.describe import describe_cluster
 from ..engine.environment import Environment
 from ..engine.market import Market
@@ -153,7 +153,8 @@ class Parcel:
         hidden = {
             "variables": variables,
             "values": [self._values_of(task) for task in request.tasks],
-            "environment": {name: request.environ[name] for name in ("GIT_TOKEN",) if name in request.environ},
+            "environment": {name: request.environ[name] for name in ("GIT_TOKEN",) if name in request.environ}
+            | history.environment_for_controller(request),
             **self.more_secrets,
         }
         return {submission.ORDER: order, submission.SECRETS: hidden}

@@ -2,9 +2,15 @@
 
 import csv
 import shutil
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, reaping
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, files, reaping
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import Cluster, Nodes
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Purpose
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.sending import delivery
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.sending.wishes import Wishes
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.ledger.store import Ledger
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import cost_verb
@@ -83,6 +89,10 @@ def test_a_days_work_adds_up_to_the_figure_worked_out_by_hand(world, tmp_path):
     assert by("label:team") == {"vision": 32, "(none)": 27.5}
     assert by("kind", infra="gcp/us-central1", owner="tester") == {"cluster": 32, "job": 2.5}
     assert by("name", since="2030-01-01T07:00", until="2030-01-01", cluster="train") == {"train": 10}
+    assert (
+        world.costs(cluster="train", owner="ada").heard[-1]
+        == "Only the name 'train' with the owner 'ada' was looked for."
+    )
 
 
 def test_a_pools_worker_stays_the_pools_while_a_job_borrows_it(world):
@@ -116,6 +126,22 @@ def test_a_provider_that_does_not_answer_is_not_believed_to_have_ended_anything(
     assert "aws" in report.result["unreachable"]
     world.aws.heal()
     assert rows_of(world.at(5).costs(), "status", "cost", "estimated") == [("running", 15, False)]
+
+
+@pytest.mark.parametrize(("infra", "programs"), [("gcp", [[["rclone"]]]), ("local", [])])
+def test_a_jobs_controller_on_another_machine_is_given_rclone_for_the_shared_ledger(
+    infra, programs, tmp_path, monkeypatch
+):
+    call = Caller({"infra": infra, "ledger": "s3://team/ledger"}, {"SKYLAUNCH_HOME": str(tmp_path)})
+    request, wished = replace(call.request, purpose=Purpose("controller", "jobs-controller")), []
+
+    def deliver(env, request, known, workdir_only, replaces, spare_patches):
+        head = SimpleNamespace(is_head=True, cluster=known.cluster, channel=SimpleNamespace(is_local=False))
+        wished.append(Wishes(env, request, workdir_only, replaces, head, spare_patches).of(head)["programs"])
+
+    monkeypatch.setattr(delivery, "deliver", deliver)
+    files.undo_patches(call.env, request, Nodes(Cluster(request.cluster)))
+    assert wished == programs
 
 
 def test_a_warm_launch_adds_no_line_and_runs_no_program(world, monkeypatch):

@@ -13,6 +13,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import (
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import DEADLINE_FILE, WATCHDOG_DIR
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws.provider import Aws
+from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.common.boot import WATCHDOG_PROGRAM
 
 from tests.contract.harness import Killed
 from tests.integration.spending.world import HOUR, write_prices
@@ -21,6 +22,7 @@ from tests.support.clouds import both_clouds
 from tests.support.command import skylaunch
 from tests.support.engine import Caller
 from tests.support.needs import need_programs
+from tests.support.runtime_image import boot_with_runtime
 from tests.support.watching import eventually
 
 
@@ -85,6 +87,41 @@ def test_the_playbook_and_the_command_list_a_machine_that_the_release_launched(t
         Caller({"cluster": name, "owner": "tester", "providers": "gcp"}, user.env)(ending.tear_down)
         [ended] = skylaunch(user, "cost-report", "--days", 1, "--providers", "gcp", "--json").json["costs"]
         assert (ended["started_at"], ended["status"], ended["estimated"]) == (row["started_at"], "ended", False)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(1500)
+def test_the_playbooks_and_the_command_keep_a_budget_and_the_head_tells_the_ledger_of_its_end(clouds, bed):
+    need_programs("rclone")
+    boot_with_runtime(bed, "capped")
+    clouds.aws.client("s3").create_bucket(Bucket="team")
+    user = clouds.controller(SKYLAUNCH_LEDGER="s3://team/ledger")
+    user.variables = {**user.variables, "sky_providers": "aws"}
+
+    def hours_left(keeper=DEADLINE_FILE):
+        [head] = clouds.aws.instances()
+        deadline = head.tags["skylaunch-expires"]
+        assert deadline in head.machine.path(str(keeper)).read_text()
+        return pytest.approx((int(deadline) - time.time()) / HOUR, abs=0.5)
+
+    task = {"resources": {"infra": "aws", "cpus": 2}, "run": "echo done"}
+    given = {"sky_cluster": "capped", "sky_task": task, "sky_log_bucket": "s3://team/logs"}
+    launched = user.run("launch", **given, sky_max_total_cost=12)
+    assert "These machines cost at most $11.94: 3.98 h at $3.00." in launched.output
+    assert (launched.result["budget"]["limit"], hours_left(WATCHDOG_PROGRAM)) == (12, 4)
+    skylaunch(user, "autostop", "capped", "--max-total-cost", 30, "-y")
+    assert hours_left() == 10
+    assert not user.run("autostop", sky_cluster="capped", sky_max_total_cost=30).changed_tasks
+    skylaunch(user, "stop", "capped", "-y")
+    user.run("start", sky_cluster="capped", sky_max_total_cost=18)
+    assert hours_left() == 6
+
+    user.run("autostop", sky_cluster="capped", sky_idle_minutes=0, sky_down=True)
+    eventually(lambda: not clouds.aws.instances(), "the head to delete its cluster", 500)
+    assert any(call.action == "s3:PutObject" and call.by_machine and "ledger" in str(call) for call in clouds.aws.calls)
+    colleague = clouds.controller("colleague", SKYLAUNCH_LEDGER="s3://team/ledger")
+    rows = skylaunch(colleague, "cost-report", "--providers", "aws", "--json").json["costs"]
+    assert [(row["name"], row["status"], row["estimated"]) for row in rows] == [("capped", "ended", False)] * 2
 
 
 @pytest.mark.long

@@ -1,5 +1,6 @@
 """One ledger in moto's S3."""
 
+import os
 import shutil
 import socket
 import threading
@@ -12,6 +13,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.ledger.bucket im
 from ansible_collections.skylaunch.cluster.plugins.module_utils.ledger.store import Ledger
 
 from tests.fakes.s3 import KEYS, S3
+from tests.integration.spending.world import ManagedJob
 from tests.support.engine import Caller
 from tests.support.needs import need_programs
 from tests.support.watching import eventually
@@ -109,6 +111,15 @@ def test_damage_gives_a_warning_and_each_copy_mends_the_other(world, s3):
     ledger.file.write_bytes(b"\0" * 200)
     rows, [warning] = report_of(world, s3, "ada")
     assert (rows, "damaged" in warning) == (whole, True)
+
+
+def test_a_jobs_controller_looks_for_the_ledger_where_the_user_does(world, s3):
+    job = ManagedJob(world, {"run": "true"}, environ={"AWS_ENDPOINT_URL_S3": s3.url}, infra="gcp", ledger=URL)
+    os.environ.update(KEYS)  # the controller's, in which S3 is another server
+    assert job.launch().outcome == "up"
+    world.at(2)
+    job.down()
+    assert report_of(world, s3, "bo") == ([("tune", 4, False)], [])
 
 
 def test_a_head_that_ends_its_own_cluster_tells_the_shared_ledger_when(world, s3, monkeypatch):

@@ -101,14 +101,17 @@ class World:
 class ManagedJob:
     """The jobs controller's own steps, one at a time, up to where they would log in to a machine."""
 
-    def __init__(self, world, task, purpose=("job", "tune"), **given):
+    def __init__(self, world, task, purpose=("job", "tune"), environ=(), **given):
+        """`environ` is what only the user's environment has."""
         self.world, self.layout = world, Layout(world.clouds.folder / "jobs-controller")
         self.layout.root.mkdir(exist_ok=True)
         self.folder, self.user = service.folder(self.layout), world.caller(task=task, **given)
-        self.parcel = self.user(handing_over.plan)
+        self.parcel, request = self.user(handing_over.plan), self.user.request
         agent = SimpleNamespace(call=self._make_room)
         with mock.patch.object(handing_over.transfer, "send_file"):
-            parcel = replace(self.parcel, purpose=purpose)
+            parcel = replace(
+                self.parcel, purpose=purpose, request=replace(request, environ=dict(request.environ) | dict(environ))
+            )
             self.submission = parcel.send(SimpleNamespace(runtime_agent=agent, channel=None))
         write_record(self.folder / "site.json", {"home": None, "settings": {}})
         world.monkeypatch.setattr(os, "environ", dict(self.user.request.environ))

@@ -17,12 +17,12 @@ from ..verb import verb
     flags.changed("all", help="The same as --since all.", variable="since", value="all"),
     "group_by",
     "report_file",
-    "infra",
+    flags.changed("infra", help="Only on this provider, region or zone."),
 )
 @click.argument("name", required=False)
 def cost_report(run: Run, name: str | None) -> None:
     """List what has run, live or ended, and its cost at list prices.
 
-    It covers every owner's clusters, managed jobs and services, or those called NAME.
+    It covers every owner's clusters, managed jobs and services, or those called NAME, or those of --owner.
     """
     run.do(cost_verb.report, cluster=name)
