@@ -51,7 +51,7 @@ def ensure_machines(
     cluster = replace(cluster, changed=cluster.changed or bool(differences))
     if spec.resources.ports and not env.check_mode:
         cluster = replace(cluster, endpoints=provider.endpoints(cluster.machines, spec.resources.ports))
-        env.say("\n".join(f"Port {port} is at {address}" for port, address in cluster.endpoints.items()))
+        env.say("; ".join(f"Port {port} is at {address}" for port, address in cluster.endpoints.items()))
     if not env.check_mode:
         remembered.keep_ports(env.cache, cluster.endpoints, exact_ports)
     env.note(cluster)

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import click
 
-from .registry import VERBS
+from .registry import ALIASES, VERBS
 
 _USAGE_ERROR = 2
 
@@ -27,7 +27,7 @@ class Verbs(click.Group):
             return None
         target, summary = VERBS[self.prefix + cmd_name]
         if target is None:
-            group = Verbs(cmd_name, help=summary)
+            group = Verbs(cmd_name, help=summary, subcommand_metavar="VERB ...")
             group.prefix = f"{self.prefix}{cmd_name} "
             return group
         file, function = target.split(":")
@@ -38,8 +38,15 @@ class Verbs(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
+        for words, verb in () if self.prefix else ALIASES.items():
+            if tuple(args[: len(words)]) == words:
+                args = [verb, *args[len(words) :]]
         known = self.list_commands(ctx)
         if args[0] not in known and not args[0].startswith("-") and not ctx.resilient_parsing:
+            from .refused import REFUSED_VERBS
+
+            if advice := REFUSED_VERBS.get(self.prefix + args[0]):
+                raise click.UsageError(f"SkyPilot's `{self.prefix}{args[0]}` is not supported. {advice}", ctx)
             raise click.UsageError(f"There is no verb {args[0]!r}.{_did_you_mean(args[0], known)}", ctx)
         return super().resolve_command(ctx, args)
 
@@ -103,4 +110,6 @@ def in_one_line(error: click.UsageError) -> str:
 def _did_you_mean(word: str, known: list[str]) -> str:
     import difflib
 
-    return "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(word, known, 1, 0.7))
+    bare = {each.lstrip("-"): each for each in known}  # the dashes would make any two flags look alike
+    closest = difflib.get_close_matches(word.lstrip("-"), bare, 1, 0.7)
+    return "".join(f" Did you mean {bare[each]}?" for each in closest)

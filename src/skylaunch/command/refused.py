@@ -1,6 +1,14 @@
-"""SkyPilot's flags that Skylaunch lacks, and what to do instead."""
+"""SkyPilot's verbs and flags that Skylaunch lacks, and what to do instead."""
 
 from __future__ import annotations
+
+REFUSED_VERBS = {
+    "api": "There is no server to start, stop or log in to, so leave the line out.",
+    "dashboard": "There is no server. status, jobs queue and cost-report show the same.",
+    "jobs dashboard": "There is no server. jobs queue lists the jobs.",
+    "local": "--infra local runs on this machine, with nothing to set up.",
+    "workspace": "There are no workspaces. --owner keeps people's clusters apart.",
+}
 
 # By flag, or by `VERB FLAG` where it means something else to one verb.
 REFUSED = {

@@ -45,3 +45,6 @@ VERBS: dict[str, tuple[str | None, str]] = {
     "storage delete": ("storage:delete_storage", "Delete one of them."),
     "completion": ("completion:completion", "Print the script for a shell's completion."),
 }
+
+# SkyPilot's other spellings, which the help does not list.
+ALIASES = {("volume",): "volumes", ("gpus", "list"): "show-gpus"}

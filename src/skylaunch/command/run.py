@@ -21,7 +21,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.columns imp
 from ..call import Call, Operation
 from . import exit_status
 from .screen import STDERR, STDOUT, Screen
-from .wording import for_the_command
+from .wording import for_the_command, with_cure
 
 
 class Run(Call):
@@ -121,7 +121,7 @@ class Run(Call):
             message, status = error.brief if is_all_shown else message, exit_status.of_failed_jobs(self.result)
         elif not isinstance(error, SkyError | OSError):
             message = f"Skylaunch has a bug: {type(error).__name__}: {error}. {self._traceback(error)}"
-        message = for_the_command(self.masker.mask(message))
+        message = for_the_command(with_cure(self.masker.mask(message)))
         self.screen.close(succeeded=False)
         if isinstance(error, _DeclinedError):
             self.screen.line(STDERR, message)

@@ -31,6 +31,8 @@ def entry_point(words: Sequence[str]) -> dict[str, str]:
     if not line.strip():
         raise click.UsageError("The task or command is empty. Give it, or leave it out.")
     path = os.path.expanduser(line)
+    if os.path.isdir(path) and ("/" in line or line == "."):
+        raise click.UsageError(f"{line} is a folder. Give a task file, or a command with --workdir {line}.")
     is_data = os.path.isfile(path) and not os.access(path, os.X_OK) and ("." in line or "/" in line)
     looks_like_a_task = line.lower().endswith((".yaml", ".yml")) and (len(line.split()) == 1 or os.path.exists(path))
     if len(words) > 1 and len(words[0].split()) == 1 and words[0].lower().endswith((".yaml", ".yml")):

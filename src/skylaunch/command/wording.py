@@ -27,6 +27,7 @@ _PHRASES = (
 _ALONE = r"(?<![\w'\"/.~=-])"
 _VARIABLE = rf"(?:-e |{_ALONE})sky_([a-z_]+)(?:=(true\b|false\b)?|(?![\w'\"/-]|\.\w))"
 _PLAYBOOK = rf"{_ALONE}(jobs|pool|serve|volumes?|storage|cost)_([a-z]+)(?![\w'\"/-]|\.\w)"
+_UNKNOWN_CLUSTER = r"(?m)(Nothing was deleted: )?\S+ has no cluster named .* Clusters there: .*(?<!act on it)\.$"
 
 
 def for_the_command(text: str) -> str:
@@ -35,6 +36,15 @@ def for_the_command(text: str) -> str:
     for pattern, replacement in _PHRASES:
         text = re.sub(pattern, replacement, text)
     return re.sub(_PLAYBOOK, _verb, re.sub(_VARIABLE, _flag, text))
+
+
+def with_cure(error: str) -> str:
+    """The engine says where it looked for a cluster, and what it found there."""
+    return re.sub(_UNKNOWN_CLUSTER, _check_the_name, error)
+
+
+def _check_the_name(found: re.Match[str]) -> str:
+    return f"{found[0]} Check the name{'' if found[1] else ', or launch it first'}."
 
 
 def _is_a_table(text: str) -> bool:

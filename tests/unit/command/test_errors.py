@@ -18,6 +18,12 @@ from skylaunch.command.wording import for_the_command
     [
         (["lanch"], 2, "There is no verb 'lanch'. Did you mean launch?"),
         (["launch", "--gpu", "A100"], 2, "has no flag --gpu. Did you mean --gpus?"),
+        (["launch", "--bogus"], 2, "has no flag --bogus. If it belongs"),
+        (["api", "start"], 2, "SkyPilot's `api` is not supported. There is no server"),
+        (["launch", "."], 2, ". is a folder. Give a task file"),
+        (["jobs", "logs", "3"], 102, "`jobs launch` makes one."),
+        (["logs", "nosuch"], 1, "Clusters there: none. Check the name, or launch it first.\n"),
+        (["down", "nosuch"], 1, "Clusters there: none. Check the name.\n"),
         (["exec", "dev", "ls", "-l"], 2, "put the command in quotes"),
         (["launch", "--clone-disk-from", "a"], 2, "SkyPilot's --clone-disk-from is not supported. Make an image"),
         (["down", "--purge", "a"], 2, "SkyPilot's --purge is not supported."),

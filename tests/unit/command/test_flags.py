@@ -15,7 +15,7 @@ import skylaunch
 from skylaunch.call import Call
 from skylaunch.command import main, refused
 from skylaunch.command.flags import FLAGS
-from skylaunch.command.registry import VERBS
+from skylaunch.command.registry import ALIASES, VERBS
 from skylaunch.options import Options
 from tests.support.needs import need
 from tests.support.paths import REPOSITORY, SHARED
@@ -122,6 +122,7 @@ def test_help_loads_neither_the_engine_nor_ansible():
         ("autostop dev --cancel", {"cluster": "dev", "idle_minutes": -1}),
         ("queue dev -s", {"cluster": "dev", "all": False}),
         ("cancel dev 1 train", {"cluster": "dev", "job": ["1", "train"]}),
+        ("gpus list A100:8", {"gpus": "A100:8"}),
         ("check aws gcp", {"providers": ["aws", "gcp"]}),
         ("jobs launch -p warm --num-jobs 3 t.yml", {"pool": "warm", "num_jobs": "3", "task": "t.yml"}),
     ],
@@ -132,12 +133,15 @@ def test_a_command_line_becomes_variables(variables_of, line, variables):
 
 def public_lines():
     """Each `sky ...` in a comment that has more than a verb's name, with its continuation lines."""
+    spellings = [*LEAVES, *map(" ".join, ALIASES)]
     for path in sorted((SHARED / "data" / "tasks").rglob("*.y*ml")):
         comments = "\n".join(line.partition("#")[2] for line in path.read_text().splitlines())
         comments = re.sub(r"<[\w|-]+>", "X", re.sub(r"\\\n", " ", comments))  # a placeholder
         comments = re.sub(r"\[(--.*)\]", r"\1", comments)  # an optional flag
         for quoted, line in re.findall(r"(`?)\bsky ((?:[^\n`;|)\"]|\"[^\"\n]*\")+)", comments):
-            verb = max((words for words in LEAVES if f"{line.strip()} ".startswith(f"{words} ")), key=len, default=None)
+            verb = max(
+                (words for words in spellings if f"{line.strip()} ".startswith(f"{words} ")), key=len, default=None
+            )
             if verb and not (quoted and line.strip() == verb):
                 yield line.partition(" #")[0].strip()
 

@@ -123,6 +123,8 @@ def pool_status(run: Run, pool: str | None) -> None:
     """List the pools, with the unfinished managed jobs: all, or those of POOL."""
     with run.stage("Asking the jobs controller", keeps_line=False):
         run.do(job_verbs.queue, pool=pool, all=False)
+    if not run.result["pools"]:
+        run.say("No pools.")
 
 
 @verb("controller", asks=True, dryrun=True)
