@@ -130,8 +130,8 @@ class _Preparation:
         env.note(Part("cluster.autostop", vars(rule)))
         env.note(Part("cluster.ending", {"lifetime_deletes": deletes, "needs_reap": not ends_itself}))
         outlook = budget.outlook(env, request, self.cluster.machines, None)
-        is_news = rule != standing or self.cluster.changed or request.values.keys() & {"max_hours", "watchdog_minutes"}
-        if is_news:  # otherwise the launch's summary is enough
+        is_news = rule != standing or self.cluster.changed or self.patience != head.facts["patience"]
+        if is_news:  # otherwise the launch's summary is enough. A new lifetime is a change of the cluster
             env.say("\n".join(rules.in_words(rule, hours, deletes, capabilities, ends_itself, self.patience, outlook)))
 
     def _bring_up_to_date(self, node: Node) -> Daemons:
