@@ -67,7 +67,7 @@ class SlurmHarness(SweepHarness):
         return self._listed("ada", "%i %j %T") + folders
 
     def add_foreign_machine(self, name):
-        job = self.slurm.submit("ada", f"--job-name={name.removesuffix('-1')}")
+        job = self.slurm.submit("ada", f"--job-name={name}")
         self.foreign.add(job)
         return job
 

@@ -110,6 +110,13 @@ def test_down_ends_a_launch_that_waits_and_no_other_partition_is_tried(slurm, us
     assert slurm.queue() == [others]
 
 
+def test_fault_13_down_spares_a_job_of_the_same_account_that_only_has_the_name(slurm, user):
+    user.caller().ensure_machines()
+    namesake = slurm.submit("ada", f"--job-name={user.caller().env.key}")
+    assert user.down().changed
+    assert slurm.queue("%i %T") == [f"{namesake} RUNNING"]
+
+
 def test_settings_and_the_lifetime_reach_slurm_as_text_and_commands_reach_the_node_as_words(slurm, user):
     odd = 'it\'s "$(touch ~/ran)" ; #SBATCH --nodes=2'
     settings = {"account": "vision", "qos": "urgent", "sbatch_options": {"mail-user": odd, "mail_type": "END"}}
@@ -152,7 +159,7 @@ def test_a_job_that_could_never_start_is_not_waited_for(slurm, user, settings, s
 
 
 def test_fault_01_a_forgotten_launch_releases_its_allocation(slurm, user):
-    cluster = user.caller(num_nodes=2, config={"slurm": {"watchdog_minutes": 0.2}}).ensure_machines()
+    cluster = user.caller(num_nodes=2, config={"slurm": {"watchdog_minutes": 0.5}}).ensure_machines()
     until(lambda: not slurm.queue())
     assert "JobState=COMPLETED" in shown(slurm, cluster.machines[0].details["job"])
     assert not left_on(slurm)
