@@ -7,6 +7,7 @@ import json
 import zlib
 from collections.abc import Mapping
 from dataclasses import astuple, dataclass
+from typing import Any
 
 from ..task.model import Accelerator
 from .identity import ClusterId, slug
@@ -71,7 +72,7 @@ class Record:
             owner, name, num_nodes, created_at, instance_type, cpus, memory, accelerator = fields[1:9]
             accelerator = Accelerator(*accelerator) if accelerator else None
             identity = ClusterId(owner, name)
-            rest = [*fields[9:15], *(Budget(*budget[:6]) for budget in fields[15:16] if budget)]
+            rest: list[Any] = [*fields[9:15], *(Budget(*budget[:6]) for budget in fields[15:16] if budget)]
             return cls(identity, num_nodes, created_at, instance_type, cpus, memory, accelerator, *rest)
         except (ValueError, TypeError, KeyError, zlib.error):
             return None

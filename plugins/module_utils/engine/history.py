@@ -114,7 +114,7 @@ def sightings_of(
     found = []
     for site, members in sites.items():
         own = request if request and request.cluster.key == site.key else None
-        sighting = observing.sighting_of(env.provider(site.provider), members, ended, own and own.cluster)
+        sighting = observing.sighting_of(env.provider(site.provider), members, ended, own.cluster if own else None)
         if sighting.subject and own:
             purpose = own.purpose._asdict() if own.purpose else {}
             subject = sighting.subject._replace(labels={**(labels or {}), **sighting.subject.labels}, **purpose)

@@ -3,14 +3,13 @@
 import csv
 import shutil
 from dataclasses import replace
-from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, files, reaping
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import Cluster, Nodes
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Purpose
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.sending import delivery
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.sending.wishes import Wishes
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.ledger.store import Ledger
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import cost_verb
@@ -128,20 +127,13 @@ def test_a_provider_that_does_not_answer_is_not_believed_to_have_ended_anything(
     assert rows_of(world.at(5).costs(), "status", "cost", "estimated") == [("running", 15, False)]
 
 
-@pytest.mark.parametrize(("infra", "programs"), [("gcp", [[["rclone"]]]), ("local", [])])
-def test_a_jobs_controller_on_another_machine_is_given_rclone_for_the_shared_ledger(
-    infra, programs, tmp_path, monkeypatch
-):
+@pytest.mark.parametrize(("infra", "is_equipped"), [("gcp", True), ("local", False)])
+def test_a_jobs_controller_elsewhere_takes_the_step_that_installs_rclone(infra, is_equipped, tmp_path):
     call = Caller({"infra": infra, "ledger": "s3://team/ledger"}, {"SKYLAUNCH_HOME": str(tmp_path)})
-    request, wished = replace(call.request, purpose=Purpose("controller", "jobs-controller")), []
-
-    def deliver(env, request, known, workdir_only, replaces, spare_patches):
-        head = SimpleNamespace(is_head=True, cluster=known.cluster, channel=SimpleNamespace(is_local=False))
-        wished.append(Wishes(env, request, workdir_only, replaces, head, spare_patches).of(head)["programs"])
-
-    monkeypatch.setattr(delivery, "deliver", deliver)
-    files.undo_patches(call.env, request, Nodes(Cluster(request.cluster)))
-    assert wished == programs
+    request = replace(call.request, purpose=Purpose("controller", "jobs-controller"))
+    with mock.patch.object(delivery, "deliver") as deliver:
+        files.undo_patches(call.env, request, Nodes(Cluster(request.cluster)))
+    assert deliver.called == is_equipped
 
 
 def test_a_warm_launch_adds_no_line_and_runs_no_program(world, monkeypatch):

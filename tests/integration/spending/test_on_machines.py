@@ -16,6 +16,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws.pr
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.common.boot import WATCHDOG_PROGRAM
 
 from tests.contract.harness import Killed
+from tests.integration.manual.test_pages import examples_of
 from tests.integration.spending.world import HOUR, write_prices
 from tests.release import releases
 from tests.support.clouds import both_clouds
@@ -83,6 +84,8 @@ def test_the_playbook_and_the_command_list_a_machine_that_the_release_launched(t
         assert run.changed_tasks == ["skylaunch.cluster.overview : Report the costs"]
         assert "{{ 7*7 }}&lt;b&gt;" in (user.folder / "costs.html").read_text()
         assert name in (user.folder / "costs.csv").read_text()
+        example = user.run([{"hosts": "localhost", "gather_facts": False, "tasks": examples_of("sky_cost_info")}])
+        assert ("PROVIDER" in example.output, example.changed_tasks) == (True, [])
 
         Caller({"cluster": name, "owner": "tester", "providers": "gcp"}, user.env)(ending.tear_down)
         [ended] = skylaunch(user, "cost-report", "--days", 1, "--providers", "gcp", "--json").json["costs"]
