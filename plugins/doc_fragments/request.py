@@ -32,7 +32,7 @@ options:
     - A folder in a bucket, such as V(s3://team/ledger), in which controllers share their history of costs.
     - When it is not given, the variable C(sky_ledger) is used.
     type: str
-    version_added: 0.3.0
+    version_added: 0.2.0
   owner:
     description:
     - Whose cluster it is. By default C(awx_user_name), else the login name.
@@ -309,7 +309,7 @@ options:
     - A budget in US dollars, which counts across stops, starts, resizing and recoveries. V(-1) removes it.
     - When it is not given, the variable C(sky_max_total_cost) is used.
     type: float
-    version_added: 0.3.0
+    version_added: 0.2.0
 """
 
     MINIMIZE = r"""

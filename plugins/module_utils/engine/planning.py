@@ -217,7 +217,7 @@ def _choose(env: Environment, request: Request, cluster: Cluster, show: bool, wh
     env.note(made := Plan(cluster, tuple(choices[:kept]), tuple(table.considered(choices)), unranked))
     if show:
         outlook = budget.outlook(env, request, (), choices[0])
-        hours = min(filter(None, [rules.max_hours(request), outlook and outlook.hours]), default=None)
+        hours = min(filter(None, [rules.max_hours(request), outlook.hours if outlook else None]), default=None)
         notes = table.plan_notes(choices[0], market.capabilities, market.sources, hours)
         _show(env, request, made, choices, notes)
     return made
