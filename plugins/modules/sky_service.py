@@ -6,12 +6,12 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: sky_service
 short_description: Keep a task's replicas behind one endpoint
-version_added: 0.3.0
+version_added: 0.2.0
 description:
 - V(present) brings the service to the state that the task's C(service) section describes, and returns when it is ready.
   A changed task is rolled out as a new version. If that fails, so does the module, and the old version serves on.
 - V(absent) deletes the replicas and the endpoint, and confirms it.
-- O(max_hourly_cost) and O(max_total_cost) are for all replicas together.
+- O(max_hourly_cost) and O(max_total_cost) are for all replicas together. A run without them keeps them.
 author: The Skylaunch maintainers (@skylaunch)
 extends_documentation_fragment:
 - skylaunch.cluster.request
@@ -46,7 +46,7 @@ options:
     type: str
   source_ranges:
     description:
-    - The IPv4 ranges that may connect to the endpoint. A run without it keeps them, and V(0.0.0.0/0) lets all in.
+    - The IPv4 ranges that may connect to the endpoint. A run without it keeps them, and V(none) removes them.
     - When it is not given, the variable C(sky_source_ranges) is used.
     type: list
     elements: str
@@ -87,6 +87,6 @@ service:
   type: dict
 plan:
   description: The choice for one replica, and those that were considered, as in C(sky_result.plan).
-  returned: when machines were planned
+  returned: when new replicas were planned
   type: dict
 """

@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: sky_service_info
 short_description: List services and their replicas
-version_added: 0.3.0
+version_added: 0.2.0
 description:
 - All of the owner's services, or the one that is named.
 author: The Skylaunch maintainers (@skylaunch)

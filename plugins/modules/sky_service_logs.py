@@ -6,7 +6,7 @@ from __future__ import annotations
 DOCUMENTATION = r"""
 module: sky_service_logs
 short_description: Show the log of a service's replica, balancer or controller
-version_added: 0.3.0
+version_added: 0.2.0
 description:
 - The logs of the latest 20 replicas that are gone can be shown too.
 author: The Skylaunch maintainers (@skylaunch)

@@ -137,7 +137,9 @@ class StepAction(SkyAction):
             return plain(self.templated(self.variables[name]))
         except AnsibleError as error:
             # The error's own text may quote the value, which may be a secret.
-            detail = "" if name in ("sky_secrets", "sky_envs") else f" {error.message.splitlines()[0]}"
+            detail = (
+                "" if name in ("sky_secrets", "sky_envs", "sky_service_token") else f" {error.message.splitlines()[0]}"
+            )
             raise InputError(
                 f"{name}: Ansible can't template this value.{detail} "
                 "For literal braces, mark it !unsafe or use a task file."

@@ -58,6 +58,13 @@ def settle_in(layout: Layout, site: dict[str, Any], credentials: dict[str, Any])
     service.replace_older_keeper(layout)
 
 
+def renew_access(layout: Layout, reply: Reply, credentials: dict[str, Any]) -> None:
+    folder = service.folder(layout)
+    with service.gate(layout):
+        if Store(folder).has_work():  # else nothing would remove them again
+            settle_in(layout, read_record(folder / "site.json"), credentials)
+
+
 def hosts_key(layout: Layout, reply: Reply) -> dict[str, str]:
     from ..managed import own_hosts
 

@@ -17,6 +17,7 @@ from ..node.layout import Layout
 from ..node.profile import Profile
 from ..node.stages import write_private
 from ..serving.balancer import Balancer, find_haproxy
+from ..serving.haproxy import Haproxy
 from .managed import open_store, settle_in, start_of_tail
 from .reply import Reply
 
@@ -26,15 +27,19 @@ _CHUNK = 256 * 1024
 
 def services(layout: Layout, reply: Reply) -> list[dict[str, Any]]:
     """`shown` is for the user. `reusable` are the versions whose submissions a new one may share."""
+    store = open_store(layout)
     return [
         {
             "shown": describe(order, state),
             "order": order.to_json(),
             "reusable": [asdict(each) for each in (order.latest, order.version(state.settled)) if each],
             "is_applied": state.applied == order.latest.number,
-            **{key: getattr(state, key) for key in ("is_rolled_out", "is_spent", "balancer_trouble")},
+            # What is stored may be from before a reboot.
+            "is_rolled_out": state.is_rolled_out
+            and bool(Haproxy(ServiceFiles(store.folder, order.name).balancer).info()),
+            **{key: getattr(state, key) for key in ("is_spent", "balancer_trouble")},
         }
-        for order, state in open_store(layout).services()
+        for order, state in store.services()
     ]
 
 

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 _SLUG_LENGTH = 12
 _NAME_HASH_LENGTH = 7
 _OWNER_HASH_LENGTH = 6
+# Set on a jobs controller. A pod has no other way to learn what the user calls its context.
+OWN_REGION_VARIABLE = "SKYLAUNCH_OWN_REGION"
 KEY_PATTERN = re.compile(rf"sky-[a-z0-9-]{{1,{_SLUG_LENGTH}}}-[a-z2-7]{{{_NAME_HASH_LENGTH + _OWNER_HASH_LENGTH}}}")
 
 

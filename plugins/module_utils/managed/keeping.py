@@ -7,6 +7,7 @@ killed at any point leaves no cluster behind, and makes none twice.
 from __future__ import annotations
 
 import logging
+import re
 import threading
 import time
 from abc import ABC, abstractmethod
@@ -31,6 +32,10 @@ class Roster(Protocol):
 
 def cluster_name(name: str, number: int, folder: str) -> str:
     return f"{slug(name, 40)}-{number}-{folder[:6]}"
+
+
+def is_members_name(cluster: str, name: str) -> bool:
+    return bool(re.fullmatch(rf"{re.escape(slug(name, 40))}-\d+-[0-9a-f]{{6}}", cluster))
 
 
 class Keeper(ABC, Generic[Member]):

@@ -50,7 +50,8 @@ def groups_for(request: Request, providers: Collection[str]) -> list[str]:
 
 def describe(env: Environment, request: Request, head: Node, groups: Collection[str]) -> dict[str, Any]:
     """The groups, and their hosts as the controller reaches them. Safe to repeat."""
-    listed = {group: env.inventory(group) for group in groups}
+    # A run without the inventory must not take its hosts from the work that has them.
+    listed = {group: hosts for group in groups if (hosts := env.inventory(group))}
     hosts = {name: each for group in listed.values() for name, each in group.items() if is_reached_by_ssh(each)}
     if head.channel.is_local:
         hosts = {name: _from_any_folder(variables) for name, variables in hosts.items()}

@@ -59,6 +59,7 @@ def apply(env: Environment, request: Request) -> bool:
     accounting.refuse_budget_for_pool(request)
     rule = None if "workers" in request.values else task.pool
     scaling = asdict(rule) if rule and rule.maximum > rule.minimum else None
+    size = scaling["minimum"] if scaling else size
     parcel = replace(handing_over.plan(env, request), purpose=("pool", name))
     digest, standing, in_charge = parcel.digest(), None, parcel.controller
     if parcel.controller.cluster.status == "UP":

@@ -126,10 +126,14 @@ class ReplicaLife:
         return Ended("INTERRUPTED") if stop.is_set() else Ended("LOST", "Its cluster is gone.")
 
     def _escort(self, stop: threading.Event, done: threading.Event) -> None:
-        interval = self.probe.interval_seconds
-        while not done.wait(interval if self.replica.is_answering else min(interval, _EAGER_SECONDS)):
+        """Renews the lease and asks the probe, whose interval may be longer than a lease."""
+        interval, asked_at = self.probe.interval_seconds, time.monotonic()
+        while not done.wait(min(interval, _RETRY_SECONDS if self.replica.is_answering else _EAGER_SECONDS)):
             try:
                 self._keep_lease()
+                if self.replica.is_answering and time.monotonic() - asked_at < interval:
+                    continue
+                asked_at = time.monotonic()
                 if self.replica.started_at and (silence := self._take_pulse(self.replica.started_at)):
                     self._silence = Setback("failed", silence)
                     stop.set()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ipaddress
 import itertools
 import os
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from .handing_over import Parcel
 from .serve_model import ServiceOrder
 
 PORT_VARIABLE = "SKYLAUNCH_PORT"
+_LOOPBACK = ipaddress.IPv4Address("127.0.0.1")
 _MOST_FILES, _LARGEST_FILE = 2000, 2**20
 
 
@@ -35,7 +37,8 @@ def has_fixed_port(parcel: Parcel, rule: Scaling) -> bool:
 def _texts_of(parcel: Parcel) -> Iterator[str]:
     task = parcel.request.task
     yield from filter(None, [task.run, task.setup])
-    for path in itertools.islice(parcel.local_files(), _MOST_FILES):
+    paths = (path for source in parcel.local_sources for name, path in parcel.files_of(source) if name[:5] != ".git/")
+    for path in itertools.islice(paths, _MOST_FILES):
         with contextlib.suppress(OSError):
             if os.path.isfile(path) and os.path.getsize(path) <= _LARGEST_FILE:
                 with open(path, encoding="utf-8", errors="replace") as file:
@@ -73,6 +76,15 @@ def check_hosts(parcel: Parcel, rule: Scaling) -> None:
 
 def warn_of_access(env: Environment, order: ServiceOrder) -> None:
     front = order.front
+    ranges = map(ipaddress.IPv4Network, front["source_ranges"])
+    if (
+        order.balancer_place.startswith("local")
+        and front["source_ranges"]
+        and all(_LOOPBACK not in each for each in ranges)
+    ):
+        env.warn(
+            f"sky_source_ranges leaves out {_LOOPBACK}, so use the endpoint's port at another address of this machine."
+        )
     is_narrowed = front["source_ranges"] and not any(each.endswith("/0") for each in front["source_ranges"])
     if not (front["token_digest"] or is_narrowed):
         who = "all users of this machine" if front["bind"] == "127.0.0.1" else "all who can reach it"

@@ -163,6 +163,8 @@ class ServiceDriver(Keeper[Replica]):
         # With no replica, a broken update would not show until the next request.
         awaits_proof = not self._is_proven(goal) and state.settled is not None and rule.maximum > 0
         count = max(count, int(awaits_proof))
+        least = min(count, rule.minimum) + rule.overprovision
+        count = self._under_cap(count, rule, current)
         ready_spot = sum(each.is_spot and each.is_answering for each in current)
         wanted, needed = scaling.mix(rule, count, goal.uses_spot, ready_spot), count + rule.overprovision
         # A version that may yet fail does not shrink the service.
@@ -177,7 +179,7 @@ class ServiceDriver(Keeper[Replica]):
         is_alone = all(each.folder == goal.folder for each in moves.old)
         if is_alone and self._is_proven(goal):
             state.settled = goal.number
-        has_enough = sum(each.takes_traffic for each in moves.keep) >= min(needed, rule.minimum + rule.overprovision)
+        has_enough = sum(each.takes_traffic for each in moves.keep) >= least
         state.is_rolled_out = is_alone and has_enough and not awaits_proof
         if state.is_rolled_out and not moves.missing and all(each.is_answering for each in moves.keep):
             state.message = None
@@ -194,6 +196,14 @@ class ServiceDriver(Keeper[Replica]):
             self._say(f"Going from {before.count} to {after.count} replica(s), at {rate:.3g} requests a second.")
         self.state.target = asdict(after)
         return after.count
+
+    def _under_cap(self, count: int, rule: Scaling, current: list[Replica]) -> int:
+        """Launches keep within the cap, so only one that was lowered makes a difference here."""
+        cap, prices = self.order.max_hourly_cost, [each.hourly_cost or 0 for each in current]
+        if cap is None or (fitting := len(rollout.within_cap(sorted(prices, reverse=True), cap))) == len(prices):
+            return count
+        self._remark(f"sky_max_hourly_cost ({dollars(cap)}) has room for only {fitting} of the replicas.")
+        return min(count, max(fitting - rule.overprovision, 0))
 
     def _drain(self, replica: Replica) -> None:
         if replica.state == "ready":

@@ -30,7 +30,7 @@ def install_balancer(controller: JobsController, head: Node) -> None:
         patience = packages.Patience(silence=request.get("apt_timeout", packages.Patience.silence))
         site = {"mirrors": request.get("apt_mirrors"), "proxy": request.get("proxy"), "patience": patience}
         head.say("Installing HAProxy")
-        for warning in packages.install(head.channel, ["haproxy"], say=head.say, **site).warnings:
+        for warning in packages.install(head.channel, ["haproxy"], say=controller.env.say, **site).warnings:
             controller.env.warn(warning)
     if lack := head.runtime_agent.call("serving.lack_of_balancer"):
         raise SkyError(f"The jobs controller, on {head.machine.place}: {lack}")

@@ -25,10 +25,11 @@ from ..task.service_values import NO_TOKEN
 from ..waiting import Say, say_nothing, wait_for
 from . import controller, handing_over, serve_checks, serve_endpoint
 from .handing_over import Parcel
+from .serve_digest import replica_digest
 from .serve_files import CONTROLLER
 from .serve_launch import without_launch_hint
 from .serve_model import ROLLING, ServiceOrder, Version
-from .serve_verbs import LogTail, find, say_services
+from .serve_verbs import LogTail, Standing, find, holder_among, say_services
 
 # The driver keeps the first two for the whole service, and a replica rightly waits with idle GPUs.
 _NOT_FOR_A_REPLICA = ("max_hourly_cost", "max_total_cost", "idle_gpu_minutes")
@@ -37,8 +38,6 @@ _TROUBLE_SECONDS = 20.0  # a balancer that fails for so long will not mend
 _DRAINING_SECONDS = 30.0  # a long stream on an old replica is not waited for
 _LEAVING = ("DRAINING", "SHUTTING_DOWN")
 
-Standing = dict[str, Any]  # see `agent.serving.services`
-
 
 def up(env: Environment, request: Request, must_exist: bool = False, confirm: Say = say_nothing) -> bool:
     """Returns whether anything changed. `confirm` gets a question before that, and raises for a no."""
@@ -46,18 +45,15 @@ def up(env: Environment, request: Request, must_exist: bool = False, confirm: Sa
     name, port = request.get("service") or request.cluster.name, service_port(task)
     service = task.service or Service()
     tls_pem = read_tls(service.tls, task.locate("service.tls")) if service.tls else None
-    parcel = handing_over.plan(env, request.with_variables(**dict.fromkeys(_NOT_FOR_A_REPLICA)))
+    parcel, digest, standing = _pack(env, request.with_variables(**dict.fromkeys(_NOT_FOR_A_REPLICA)), name, port)
     parcel = replace(parcel, purpose=("service", name), more_secrets={"probe": asdict(service.probe)})
-    in_charge, standing = parcel.controller, None
+    in_charge = parcel.controller
     if in_charge.cluster.id.name == controller.LOCAL_NAME:
         find_haproxy()
-    if in_charge.cluster.status == "UP":
-        with controller.open_controller(in_charge) as head:
-            standing = find(head, name)
     _check_standing(name, standing, must_exist)
     if standing is None:
         serve_checks.check_hosts(parcel, service.scaling)
-    order = _order_for(request, parcel, name, _version_of(parcel, service, port, standing), tls_pem, standing)
+    order = _order_for(request, parcel, name, _version_of(parcel, digest, port, standing), tls_pem, standing)
     serve_checks.check_costs(order, standing["shown"]["cost_so_far"] if standing else 0)
     serve_checks.warn_of_access(env, order)
     changes = _changes(order, standing)
@@ -72,9 +68,47 @@ def up(env: Environment, request: Request, must_exist: bool = False, confirm: Sa
         confirm(f"{_forecast(order, True)} Go ahead?")
         in_charge, order, offset = _hand_over(env, parcel, order, tls_pem)
     with controller.open_controller(in_charge) as head:
+        if not changes:
+            handing_over.renew_access(env, parcel, head)
         shown = _await_rollout(env, request, head, order, LogTail(head, name, CONTROLLER, offset, -1))
     say_services(env, [shown])
     return bool(changes)
+
+
+def _pack(env: Environment, request: Request, name: str, port: int) -> tuple[Parcel, str, Standing | None]:
+    """Also returns the digest of its replicas, and the service as it stands."""
+    commits = handing_over.review(env, request)
+    holder, standing = _look_for(env, request, name)
+    probe = (request.task.service or Service()).probe
+    if holder and standing:
+        order = ServiceOrder.from_json(standing["order"])
+        parcel = Parcel(request, holder, order.providers, commits=commits, cheapest=order.latest.hourly_cost)
+        digest = replica_digest(parcel, probe, port)
+        if digest != order.latest.digest:  # else a plan might find no room, as the replicas themselves hold it
+            parcel = handing_over.plan(env, request, commits, holder)
+        return parcel, digest, standing
+    parcel = handing_over.plan(env, request, commits)
+    if parcel.controller.cluster.machines and parcel.controller.cluster.status != "UP" and not env.check_mode:
+        # Stopped from outside, it may have the service, whose token and caps must stay.
+        with controller.open_controller(parcel.controller) as head:
+            standing = find(head, name)
+        parcel = replace(parcel, controller=replace(parcel.controller, cluster=head.cluster))
+    return parcel, replica_digest(parcel, probe, port), standing
+
+
+def _look_for(
+    env: Environment, request: Request, name: str
+) -> tuple[controller.JobsController | None, Standing | None]:
+    """A service stays with its controller, wherever its replicas are to go."""
+    try:
+        controllers = controller.all_existing(env, request)
+    except SkyError as error:
+        named = map(registry.about, request.named_providers)
+        if not request.named_providers or not all(about.capabilities.own_machines for about in named):
+            raise
+        env.warn(str(error))  # work on the user's own machines does not wait for a cloud
+        return None, None
+    return holder_among([each for each in controllers if each.cluster.status == "UP"], name)
 
 
 def _check_standing(name: str, standing: Standing | None, must_exist: bool) -> None:
@@ -84,9 +118,9 @@ def _check_standing(name: str, standing: Standing | None, must_exist: bool) -> N
         raise InputError(f"There is no service {name!r} to update in that place. serve_up makes one.")
 
 
-def _version_of(parcel: Parcel, service: Service, port: int, standing: Standing | None) -> Version:
+def _version_of(parcel: Parcel, digest: str, port: int, standing: Standing | None) -> Version:
     """Without a folder unless the replicas of an earlier version will do."""
-    digest = digest_of([parcel.digest(), asdict(service.probe), port])
+    service = parcel.request.task.service or Service()
     earlier = standing["reusable"] if standing else []
     return Version(
         number=standing["order"]["versions"][-1]["number"] if standing else 0,
@@ -121,7 +155,7 @@ def _order_for(
         "source_ranges": ranges,
         "stream_timeout_seconds": service.stream_timeout_seconds,
     }
-    cap = request.get("max_hourly_cost")
+    cap = request.get("max_hourly_cost", earlier.get("max_hourly_cost"))
     order = ServiceOrder(
         name,
         [version],

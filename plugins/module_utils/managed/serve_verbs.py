@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ..engine import locate
@@ -11,20 +12,38 @@ from ..engine.environment import Environment
 from ..engine.following import log_limit
 from ..engine.model import Part
 from ..engine.nodes import Node
-from ..engine.request import Request
+from ..engine.request import JOBS_CONTROLLER, Request
 from ..errors import InputError, SkyError
 from ..plan.columns import dollars, listing, render
 from ..waiting import wait_for
 from . import controller, serve_endpoint
 from .controller import JobsController
+from .keeping import is_members_name
 from .serve_files import BALANCER, CONTROLLER
 
 _DOWN_SECONDS = 3600
 _POLL_SECONDS = 0.5
 
+Standing = dict[str, Any]  # see `agent.serving.services`
 
-def find(head: Node, name: str) -> dict[str, Any] | None:
+
+def find(head: Node, name: str) -> Standing | None:
     return next((each for each in head.runtime_agent.call("serving.services") if each["shown"]["name"] == name), None)
+
+
+def holder_among(controllers: Sequence[JobsController], name: str) -> tuple[JobsController | None, Standing | None]:
+    holders = []
+    for found in controllers:
+        with controller.open_controller(found) as head:
+            holders += [(found, standing)] if (standing := find(head, name)) else []
+    _refuse_twins([found for found, _standing in holders], name)
+    return holders[0] if holders else (None, None)
+
+
+def _refuse_twins(holders: Sequence[JobsController], name: str) -> None:
+    if len(holders) > 1:
+        choices = listing([each.provider for each in holders], "or")
+        raise InputError(f"Two jobs controllers have a service {name!r}. Say which, with sky_controller: {choices}.")
 
 
 class LogTail:
@@ -41,12 +60,42 @@ class LogTail:
         return str(answer["text"]).removesuffix("\n") if answer["text"] else None
 
 
-def _all(env: Environment, request: Request) -> Iterator[tuple[JobsController, dict[str, Any]]]:
+def _all(env: Environment, request: Request, wakes: bool) -> Iterator[tuple[JobsController, dict[str, Any]]]:
+    """A controller stops itself only when it has no service, but it may have been stopped from outside."""
     for found in controller.all_existing(env, request):
-        if found.cluster.status != "STOPPED":  # it stops only when it has no service
-            with controller.open_controller(found) as head:
-                services = head.runtime_agent.call("serving.services")
-            yield from ((found, {**each["shown"], "controller": found.provider}) for each in services)
+        if found.cluster.status == "STOPPED" and (env.check_mode or not wakes):
+            env.say(f"The jobs controller on {found.cluster.place} is stopped, so it serves nothing.")
+            continue
+        with controller.open_controller(found) as head:
+            services = head.runtime_agent.call("serving.services")
+        found = replace(found, cluster=head.cluster)
+        yield from ((found, {**each["shown"], "controller": found.provider}) for each in services)
+
+
+def names_of_all(env: Environment, request: Request) -> list[str]:
+    return list(dict.fromkeys(shown["name"] for _found, shown in _all(env, request, wakes=True)))
+
+
+def refuse_orphans(env: Environment, request: Request, name: str) -> None:
+    """For a service that no controller has. Its replicas may have outlived one, and only their labels tell."""
+    machines = locate.ask(env, env.usable, lambda provider: provider.machines()).by_provider.values()
+    records = [each.record for listed in machines for each in listed if each.record and each.state != "deleting"]
+    ours = {each.id.name for each in records if each.origin == JOBS_CONTROLLER and each.id.owner == request.owner}
+    left = {each for each in ours if is_members_name(each, name)}
+    # A pool's workers are named alike, and so are the replicas of a service whose name is spelt a little otherwise.
+    everywhere = request.with_variables(controller=None, infra=None, task=None)
+    for found in controller.all_existing(env, everywhere) if left else ():
+        with controller.open_controller(found) as head:
+            members = [one for each in head.runtime_agent.call("managed.pools") for one in each["workers"]]
+            members += [
+                one for each in head.runtime_agent.call("serving.services") for one in each["shown"]["replicas"]
+            ]
+        left -= {each["cluster"] for each in members}
+    if left:
+        raise SkyError(
+            f"No jobs controller has the service {name!r}, but these clusters were made for one of that name, and "
+            f"still exist: {', '.join(sorted(left))}. End them with down."
+        )
 
 
 def _name_in(request: Request, verb: str) -> str:
@@ -57,11 +106,9 @@ def _name_in(request: Request, verb: str) -> str:
 
 def _holder_of(env: Environment, request: Request, name: str) -> tuple[JobsController | None, str]:
     """The controller that has the service, or the words for its lack."""
-    services = list(_all(env, request))
+    services = list(_all(env, request, wakes=True))
     holders = [found for found, shown in services if shown["name"] == name]
-    if len(holders) > 1:
-        choices = listing([each.provider for each in holders], "or")
-        raise InputError(f"Two jobs controllers have a service {name!r}. Say which, with sky_controller: {choices}.")
+    _refuse_twins(holders, name)
     if not holders and (why := locate.why_none_was_asked(env, request)):
         raise InputError(f"Can't tell whether the service {name!r} exists. {why}")
     names = listing(sorted(shown["name"] for _found, shown in services)) or "none"
@@ -76,7 +123,7 @@ def _absent(name: str) -> dict[str, Any]:
 def status(env: Environment, request: Request, names: Sequence[str] = ()) -> list[dict[str, Any]]:
     """Of `names` or `sky_service`, and by default of all."""
     names = names or [name for name in [request.get("service") or request.get("cluster")] if name]
-    services = [shown for _found, shown in _all(env, request) if not names or shown["name"] in names]
+    services = [shown for _found, shown in _all(env, request, wakes=False) if not names or shown["name"] in names]
     env.note(Part("services", services))
     if len(names) == 1:
         env.note(Part("service", services[0] if services else _absent(names[0])))
@@ -168,18 +215,19 @@ def down(env: Environment, request: Request) -> bool:
     name = _name_in(request, "serve_down")
     found, lack = _holder_of(env, request, name)
     if found is None:
+        refuse_orphans(env, request, name)
         env.note(Part("service", _absent(name)))
         env.say(f"Nothing was taken down: {lack}")
         return False
     env.differs(f"- service {name}")
     if not env.check_mode:
         with controller.open_controller(found) as head:
-            _take_down(env, found, head, name)
+            _take_down(env, request, found, head, name)
     env.say(f"{'Would take' if env.check_mode else 'Took'} the service {name!r} down, with its replicas and endpoint.")
     return True
 
 
-def _take_down(env: Environment, found: JobsController, head: Node, name: str) -> None:
+def _take_down(env: Environment, request: Request, found: JobsController, head: Node, name: str) -> None:
     agent, told, firewall_trouble = head.runtime_agent, set[str](), None
     try:  # first, since only a service that is still listed is taken down again
         serve_endpoint.set_ports(found, head, agent.call("serving.ports_without", name=name), exactly=True)
@@ -191,6 +239,11 @@ def _take_down(env: Environment, found: JobsController, head: Node, name: str) -
         standing = find(head, name)
         env.note(Part("service", standing["shown"] if standing else _absent(name)))
         if standing and (message := standing["shown"]["message"] or "") not in told and "be deleted" in message:
+            if not told:  # its credentials may have expired
+                from . import handing_over
+
+                parcel = handing_over.Parcel(request, found, standing["order"]["providers"])
+                handing_over.renew_access(env, parcel, head, with_hosts=False)
             told.add(message)
             env.say(message)
         return standing is None

@@ -21,8 +21,9 @@ def token(value: Any, where: str) -> str:
 
 
 def source_ranges(texts: Iterable[str], where: str) -> list[str]:
+    """`none` stands for no limit."""
     ranges = set()
-    for text in texts:
+    for text in () if (texts := list(texts)) == [NO_TOKEN] else texts:
         try:
             ranges.add(str(ipaddress.IPv4Network(text, strict=False)))
         except ValueError:

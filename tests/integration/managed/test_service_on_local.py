@@ -1,6 +1,9 @@
 """A service's whole life on this machine, with one real controller."""
 
+import json
 import os
+import sqlite3
+from contextlib import closing
 
 import psutil
 import pytest
@@ -8,9 +11,9 @@ import yaml
 
 from tests.integration.local.conftest import controller  # noqa: F401
 from tests.integration.managed.load import SERVER, Load, ask
-from tests.integration.managed.test_on_local import CONTROLLER, job_clusters, kill_daemon
+from tests.integration.managed.test_on_local import CONTROLLER, controller_folder, job_clusters, kill_daemon
 from tests.support.command import skylaunch
-from tests.support.watching import eventually, files_holding
+from tests.support.watching import eventually, files_holding, kill_node, processes_of
 
 TOKEN = "t0ken-of-a-service-under-test"
 
@@ -22,14 +25,33 @@ def command(site, *words, fails=False):
     return ended
 
 
-def write_service(site, word, replicas=2, run="python server.py"):
-    task = {"service": {"readiness_probe": "/", "replicas": replicas, "ports": 8000}, "resources": {"infra": "local"}}
+def write_service(site, word, run="python server.py", **size):
+    service = {"readiness_probe": "/", "ports": 8000, **(size or {"replicas": 2})}
+    task = {"service": service, "resources": {"infra": "local"}}
     task |= {"workdir": "app", "envs": {"WORD": word}, "run": run}
     (site.folder / "web.yaml").write_text(yaml.safe_dump(task))
 
 
 def replicas_in(service):
     return [(each["id"], each["status"], each["version"], each["infra"]) for each in service["replicas"]]
+
+
+def write_server(site):
+    (site.folder / "app").mkdir(exist_ok=True)
+    (site.folder / "app" / "server.py").write_text(SERVER)
+
+
+def stored_replicas(site):
+    """Straight from the database, since a command is too slow to catch a passing state, and revives the daemon."""
+    with closing(sqlite3.connect(controller_folder(site) / "jobs.db", timeout=60)) as database:
+        rows = database.execute("SELECT state FROM services").fetchall()
+    return [each for (state,) in rows for each in json.loads(state).get("replicas", ())]
+
+
+def take_all_down(site):
+    command(site, "serve", "down", "web", "-y")
+    assert job_clusters(site) == []
+    command(site, "down", CONTROLLER, "-y")
 
 
 @pytest.mark.timeout(1500)
@@ -40,7 +62,7 @@ def test_a_service_comes_up_is_updated_under_load_heals_and_leaves_nothing(contr
     assert "$SKYLAUNCH_PORT" in command(site, "serve", "up", "web.yaml", "-y", fails=True).err
     assert not list(site.home.glob("local/*"))
 
-    (site.folder / "app" / "server.py").write_text(SERVER)
+    write_server(site)
     site.env["SKYLAUNCH_SERVICE_TOKEN"] = TOKEN
     first = site.run("serve_up", "-vvv", sky_task="web.yaml", sky_service="web")
     del site.env["SKYLAUNCH_SERVICE_TOKEN"]  # later runs keep it
@@ -49,6 +71,7 @@ def test_a_service_comes_up_is_updated_under_load_heals_and_leaves_nothing(contr
     assert replicas_in(service) == [(1, "READY", 1, "local"), (2, "READY", 1, "local")]
     assert (ask(endpoint)[0], ask(endpoint, token=TOKEN)[0]) == (401, 200)
     assert first.changed_tasks and TOKEN not in first.output and "launch runs" not in first.output
+    write_server(site)  # as a fresh checkout does
     assert not site.run("serve_up", sky_task="web.yaml").changed_tasks
 
     with Load(endpoint, token=TOKEN) as load:
@@ -69,6 +92,7 @@ def test_a_service_comes_up_is_updated_under_load_heals_and_leaves_nothing(contr
     assert "listening as two" in site.run("serve_logs", sky_service="web").output
     assert "no such model" in command(site, "serve", "logs", "web", "3").out
     assert not [each for each in psutil.process_iter(["cmdline"]) if TOKEN in " ".join(each.info["cmdline"] or ())]
+    assert not [each for each in processes_of(site.home / "local") if TOKEN in repr(each.as_dict(["environ"]))]
     assert files_holding(TOKEN, site.folder) == []
 
     # With no controller, requests flow until the replica's lease has lapsed.
@@ -90,3 +114,65 @@ def test_a_service_comes_up_is_updated_under_load_heals_and_leaves_nothing(contr
     assert "No service matches" in command(site, "serve", "down", "web").out
     site.run("down", sky_cluster=CONTROLLER)
     assert not list(site.home.glob("local/*"))
+
+
+@pytest.mark.long
+@pytest.mark.timeout(1500)
+def test_replicas_follow_the_load_from_zero_and_back_and_a_killed_one_costs_only_its_requests(controller):  # noqa: F811
+    site = controller
+    write_server(site)
+    policy = {"min_replicas": 0, "max_replicas": 2, "target_qps_per_replica": 0.5}
+    write_service(site, "one", replica_policy={**policy, "upscale_delay_seconds": 1, "downscale_delay_seconds": 1})
+    service = site.run("serve_up", sky_task="web.yaml").result["service"]
+    assert (service["status"], job_clusters(site)) == ("NO_REPLICA", [])
+
+    with Load(service["endpoint"], clients=4) as load:
+        eventually(lambda: load.heard_from() == {("one", 1), ("one", 2)}, "the most replicas", 400)
+        assert load.failures == []
+        kill_node(next(each for each in job_clusters(site) if each.name.startswith("sky-web-1-")))
+        eventually(lambda: ("one", 3) in load.heard_from(), "its successor", 400)
+    assert len(load.failures) <= 2, load.failures  # the balancer gives each replica two of the four clients
+
+    eventually(lambda: not stored_replicas(site), "the replicas to go", 400)
+    assert job_clusters(site) == []
+    take_all_down(site)
+
+
+@pytest.mark.long
+@pytest.mark.timeout(1500)
+def test_a_kill_of_the_daemon_at_each_step_leaves_no_replica_behind_and_makes_none_twice(controller):  # noqa: F811
+    site, starts, steps, clusters = controller, controller.folder / "starts", set(), set()
+    run = f'echo $SKYPILOT_SERVE_REPLICA_ID >> "{starts}"; python server.py'
+
+    def under_fire(playbook, **variables):
+        """The playbook's next question revives the daemon."""
+        process = site.start(playbook, sky_service="web", **variables)
+
+        def kill_at_a_new_step():
+            for each in stored_replicas(site):
+                has_cluster = any(path.name.startswith(f"sky-web-{each['number']}-") for path in job_clusters(site))
+                facts = (each["host"], each["job"], each["takes_traffic"], each["draining_since"])
+                step = (each["number"], each["state"], has_cluster, *map(bool, facts))
+                if step not in steps and kill_daemon(site, and_its_keeper=True):
+                    steps.add(step)
+            clusters.update(job_clusters(site))
+            return process.poll() is not None
+
+        eventually(kill_at_a_new_step, playbook, 600)
+        return site.finish(process).result["service"]
+
+    write_server(site)
+    write_service(site, "one", run, replicas=0)
+    endpoint = site.run("serve_up", sky_task="web.yaml").result["service"]["endpoint"]
+    write_service(site, "one", run, replicas=1)
+    assert replicas_in(under_fire("serve_up", sky_task="web.yaml")) == [(1, "READY", 2, "local")]
+    write_service(site, "two", run, replicas=1)
+    with Load(endpoint) as load:
+        assert (2, "READY", 3, "local") in replicas_in(under_fire("serve_up", sky_task="web.yaml"))
+    assert load.failures == []
+    assert under_fire("serve_down")["status"] == "ABSENT"
+
+    print(*sorted(steps), sep="\n")
+    assert {step[:2] for step in steps} == {(n, state) for n in (1, 2) for state in ("starting", "ready", "ending")}
+    assert (starts.read_text().split(), len(clusters), job_clusters(site)) == (["1", "2"], 2, [])
+    command(site, "down", CONTROLLER, "-y")

@@ -1,16 +1,20 @@
 """Services, managed jobs and pools on test machines: the user's own hosts, the AWS fake and Kubernetes."""
 
+import json
+
 import pytest
 
 from tests.fakes.aws.cloud import FakeAws
+from tests.fakes.aws.ec2 import Ec2, Refusal
 from tests.fakes.kubernetes.cluster import KubeCluster, need_kubernetes
-from tests.integration.managed.load import SERVER, ask
+from tests.integration.managed.load import SERVER, Load, ask
 from tests.support.ansible import Controller
 from tests.support.clouds import write_prices
 from tests.support.runtime_image import boot_with_runtime
-from tests.support.watching import eventually, kill, processes_of
+from tests.support.watching import eventually, files_holding, kill, processes_of
 
 pytestmark = [pytest.mark.long, pytest.mark.timeout(2400)]
+TOKEN = "t0ken-of-a-service-under-test"
 
 
 def service_on(infra, **resources):
@@ -107,6 +111,62 @@ def test_on_aws_only_the_balancer_reaches_the_replica(bed, tmp_path):
         assert not aws.left()
 
 
+def test_on_aws_an_on_demand_replica_covers_a_preempted_one_until_spot_returns(bed, tmp_path, monkeypatch):
+    run_instances = Ec2.RunInstances
+
+    def run_all_but_spot(ec2, params):
+        if "InstanceMarketOptions" in params:
+            raise Refusal("InsufficientInstanceCapacity", "There is no Spot capacity available.")
+        return run_instances(ec2, params)
+
+    boot_with_runtime(bed, "jobs-controller")
+    with FakeAws(bed) as aws:
+        variables = {**bed.variables, "sky_catalog_dir": write_prices(tmp_path / "prices")}
+        site = Controller(tmp_path, aws.environment, variables)
+        task = service_on("aws/us-east-1", cpus=2, use_spot=True)
+        task["service"] = {"ports": 8000, "replica_policy": {"min_replicas": 1, "dynamic_ondemand_fallback": True}}
+        service = site.run("serve_up", sky_task=task).result["service"]
+
+        def replicas():
+            return aws.instances()[1:]
+
+        eventually(lambda: [each.spot for each in replicas()] == [True], "the spot replica to be alone", 400)
+        monkeypatch.setattr(Ec2, "RunInstances", run_all_but_spot)
+        aws.preempt(replicas()[0].id)
+        eventually(lambda: [each.spot for each in replicas()] == [False], "an on-demand replica", 400)
+        stand_in = int(ask(service["endpoint"])[1][1])
+        with Load(service["endpoint"]) as load:
+            monkeypatch.setattr(Ec2, "RunInstances", run_instances)
+            eventually(lambda: [each.spot for each in replicas()] == [True], "spot to take over again", 600)
+            eventually(lambda: len(load.heard_from()) == 2, "an answer of the spot replica")
+        assert (load.failures, ("hello", stand_in) in load.heard_from()) == ([], True)
+        take_down(site, service)
+        site.run("down", sky_cluster="jobs-controller")
+        assert not aws.left()
+
+
+def test_on_aws_a_stopped_controller_keeps_the_token_and_a_deleted_one_leaves_no_replica_unnamed(bed, tmp_path):
+    boot_with_runtime(bed, "jobs-controller")
+    with FakeAws(bed) as aws:
+        variables = {**bed.variables, "sky_catalog_dir": write_prices(tmp_path / "prices")}
+        site, task = Controller(tmp_path, aws.environment, variables), service_on("aws/us-east-1", cpus=2)
+        first = site.run("serve_up", "-vvv", sky_task=task, sky_service_token=TOKEN)
+        balancer, replica = aws.instances()
+        assert TOKEN not in first.output + json.dumps(first.result) + repr(aws.calls)
+        assert [files_holding(TOKEN, each.machine.path("/home")) for each in (balancer, replica)] == [[], []]
+
+        aws.client("ec2").stop_instances(InstanceIds=[balancer.id])
+        eventually(lambda: "is stopped" in site.run("serve_status").output, "the controller to be seen stopped")
+        service = site.run("serve_up", sky_task=task).result["service"]
+        assert (ask(service["endpoint"])[0], ask(service["endpoint"], token=TOKEN)[1][:2]) == (401, ["hello", "1"])
+
+        aws.preempt(balancer.id)
+        orphan = service["replicas"][0]["cluster"]
+        assert orphan in site.run("serve_down", sky_service="web", fails=True).result["error"]
+        site.run("down", sky_cluster=orphan)
+        assert (aws.instances(), site.run("serve_down", sky_service="web").changed_tasks) == ([], [])
+
+
 def test_on_kubernetes_the_balancer_reaches_pods_that_have_no_service_of_their_own(bed, tmp_path):
     need_kubernetes()
     boot_with_runtime(bed, "jobs-controller")
@@ -114,11 +174,13 @@ def test_on_kubernetes_the_balancer_reaches_pods_that_have_no_service_of_their_o
         # Nothing routes a load balancer's address here.
         variables = {**bed.variables, "sky_config": {"kubernetes": {"ports": "podip"}}}
         site = Controller(tmp_path, kube.environment, variables)
-        service = bring_up_twice(site, service_on("k8s"))
+        service = bring_up_twice(site, service_on("k8s/real"))
+        assert service["replicas"][0]["infra"] == "kubernetes/real"
         addresses = sorted(pod["status"]["podIP"] for pod in kube.pods())
         ends = (service["endpoint"].removeprefix("http://"), service["replicas"][0]["address"])
         assert sorted(each.partition(":")[0] for each in ends) == addresses
         take_down(site, service)
         assert len(kube.pods()) == 1
+        assert "in a pod" in site.run("jobs_launch", sky_infra="k8s", sky_run="echo in a pod").output
         site.run("down", sky_cluster="jobs-controller")
         assert not kube.left()

@@ -115,6 +115,8 @@ def test_a_cap_or_a_budget_that_cannot_hold_is_refused(order, words):
         ({}, ["open to all"]),
         ({"front": {"source_ranges": ["0.0.0.0/0"]}}, ["open to all"]),
         ({"front": {"source_ranges": ["203.0.113.0/24"]}, "providers": ["aws"]}, []),
+        ({"front": {"source_ranges": ["10.0.0.0/8"]}, "balancer_place": "local"}, ["leaves out 127.0.0.1"]),
+        ({"front": {"source_ranges": ["127.0.0.0/8"]}, "balancer_place": "local"}, []),
         ({"front": {"token_digest": "d"}, "providers": ["runpod"]}, ["unencrypted", "On runpod"]),
         ({"front": {"token_digest": "d"}, "tls_digest": "d", "providers": ["gcp"]}, []),
     ],

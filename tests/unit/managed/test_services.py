@@ -9,7 +9,11 @@ from dataclasses import asdict
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import SkyError
-from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import serve_driver, serve_setbacks
+from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import (
+    replica_life,
+    serve_driver,
+    serve_setbacks,
+)
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.clusters import Ended, Launched
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.model import PoolOrder
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.store import Store
@@ -216,6 +220,28 @@ def test_the_price_cap_holds_for_all_replicas_through_scaling_and_an_update(site
     site.order("second", 1, rule, **cap)
     site.until(lambda: site.replicas("status", "version") == [("READY", 2)] * 3)
     assert (site.world.peak, min(map(len, site.world.rotations)), site.world.cut_off) == (3, 2, [])
+
+
+def test_a_lowered_price_cap_drains_the_replicas_that_it_has_no_room_for(site):
+    rule = {"maximum": 4, "target_qps": 0.001}
+    site.world.requests_in_a_turn = 1000
+    site.order("first", 1, rule)
+    site.until(lambda: site.shown["ready"] == 4)
+    site.order("first", 1, rule, max_hourly_cost=2.5)
+    site.until(lambda: site.replicas("id", "status") == [(1, "READY"), (2, "READY")])
+    site.idle()
+    assert (len(site.world.launches), len(site.world.clusters), site.world.cut_off) == (4, 2, [])
+
+
+def test_leases_are_renewed_between_probes_that_are_far_apart(site, monkeypatch):
+    monkeypatch.setattr(replica_life, "_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(replica_life, "_RENEWAL_SECONDS", 0.01)
+    serving(site, 1, probe={"interval_seconds": 86400})
+    site.world.held_back = {1}
+    for _renewal in range(3):
+        site.world.leases.clear()
+        site.until(lambda: site.world.leases)
+    assert site.replicas("status") == [("READY",)]
 
 
 @pytest.mark.parametrize("folder", ["second", "crash"])

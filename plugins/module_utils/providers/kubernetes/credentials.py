@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 
 from ... import sdk
 from ...cluster.failures import DeniedError
+from ...cluster.identity import OWN_REGION_VARIABLE
 from ...task.values import as_boolean
 from . import sources
 from .endpoint import Endpoint
@@ -58,6 +59,7 @@ class Credentials:
     def __init__(self, environ: Mapping[str, str]) -> None:
         self._environ = environ
         self.kubeconfig = sources.kubeconfig_paths(environ)
+        self._of_this_pod = (sources.is_in_cluster(environ) and environ.get(OWN_REGION_VARIABLE)) or IN_CLUSTER
 
     def contexts(self) -> list[str]:
         """Every context that could be used, the current one first."""
@@ -72,8 +74,8 @@ class Credentials:
             if current and current not in names:
                 raise DeniedError(f"{self.kubeconfig} has no context {current!r}. It has: {', '.join(names)}.")
             names.sort(key=lambda name: name != current)
-        if sources.is_in_cluster(self._environ) and IN_CLUSTER not in names:
-            names.append(IN_CLUSTER)
+        if sources.is_in_cluster(self._environ) and self._of_this_pod not in names:
+            names.append(self._of_this_pod)
         return names
 
     def endpoint(self, context: str) -> Endpoint:
@@ -81,7 +83,7 @@ class Credentials:
         try:
             if context == FROM_ENVIRONMENT and sources.has_environment_credentials(self._environ):
                 return self._from_environment()
-            if context == IN_CLUSTER and not self._in_kubeconfig(context):
+            if context in (IN_CLUSTER, self._of_this_pod) and not self._in_kubeconfig(context):
                 return self._from_service_account()
             if not self._in_kubeconfig(context):
                 raise DeniedError(f"No kubeconfig has the context {context!r}. Set KUBECONFIG.", "region")

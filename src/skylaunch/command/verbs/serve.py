@@ -12,7 +12,6 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import In
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import serve_verbs
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.columns import listing
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.service_values import NO_TOKEN
-from ansible_collections.skylaunch.cluster.plugins.module_utils.waiting import say_nothing
 
 from .. import clusters, flags
 from ..run import Run
@@ -59,7 +58,7 @@ def _bring_up(run: Run, must_exist: bool, **given: str) -> None:
 def _token_in(path: Path) -> str:
     """The errors do not quote the path, which a slip may have made the token itself."""
     try:
-        with path.open(encoding="utf-8", errors="replace") as file:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
             token = file.read(8192).strip()
     except OSError as error:
         raise InputError(f"--token-file can't be read ({error.strerror}). Name a file that holds the token.") from None
@@ -109,11 +108,11 @@ def down(run: Run, services: tuple[str, ...], everything: bool) -> None:
         raise click.UsageError("Name the services, or give --all.")
     request = run.request()
     env = run.env(request)
-    listed = serve_verbs.status(replace(env, reporter=replace(env.reporter, say=say_nothing, note=_forget)), request)
-    known = list(dict.fromkeys(each["name"] for each in listed))
+    known = serve_verbs.names_of_all(env, request)
     names: list[str] = []
     for pattern in services or ["*"]:
         if not (matches := [pattern] if pattern in known else fnmatch.filter(known, pattern)):
+            serve_verbs.refuse_orphans(env, request, pattern)
             run.say(f"No service matches {pattern!r}. Your services: {listing(known) or 'none'}.")
         names += [name for name in matches if name not in names]
     if names:
@@ -126,7 +125,3 @@ def down(run: Run, services: tuple[str, ...], everything: bool) -> None:
             failures.append(f"{name}: {error}")
     if failures:
         raise SkyError("\n".join(failures))
-
-
-def _forget(value: object) -> None:
-    """What was listed before is not the result."""
