@@ -171,12 +171,20 @@ def _job_spec(request: Request, head: Node, setup_digest: str | None, request_id
         num_nodes=task.num_nodes if request.gives_node_count else None,
         accelerator=accelerator.name if accelerator else None,
         accelerator_count=accelerator.count if accelerator else 0,
-        envs={name: value or "" for name, value in task.envs.items()},
+        envs=_as_lone_replica(task) | {name: value or "" for name, value in task.envs.items()},
         secrets={name: value or "" for name, value in task.secrets.items()},
         task_id=request.get("task_id"),
         idle_gpu_minutes=request.get("idle_gpu_minutes"),
     )
     return replace(spec, **files.job_fields(request, head)).to_json()  # type: ignore[arg-type]
+
+
+def _as_lone_replica(task: Task) -> dict[str, str]:
+    """What the jobs controller tells a replica, for a service's file that is launched without it."""
+    if task.service is None:
+        return {}
+    port = task.service.port or next(iter(task.resources[0].ports), "")
+    return {"SKYPILOT_SERVE_REPLICA_ID": "1", "SKYLAUNCH_PORT": str(port).partition("-")[0]}
 
 
 def _accelerator(cluster: Cluster, task: Task) -> Accelerator | None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..cluster.failures import NoCapacityError
+from ..cluster.identity import OWN_REGION_VARIABLE
 from ..engine import budget, files, history, planning
 from ..engine.describe import describe_cluster
 from ..engine.environment import Environment
@@ -67,15 +68,16 @@ class Parcel:
             found += [source for bucket in task.buckets for source in bucket.source]
         return list(dict.fromkeys(each for each in found if isinstance(each, str) and "://" not in each))
 
-    def local_files(self) -> Iterator[str]:
-        for source in self.local_sources:
-            yield from (os.path.join(_real(source), name).rstrip("/") for name in self._entries(source))
+    def files_of(self, source: str) -> list[tuple[str, str]]:
+        """The name within it, and the path, of all that is sent."""
+        return [(name, os.path.join(_real(source), name).rstrip("/")) for name in self._entries(source)]
 
-    def digest(self) -> str:
-        """Changes when a pool's workers, or a service's replicas, must be set up anew."""
+    def digest(self, listings: Sequence[Any] | None = None) -> str:
+        """Changes when a pool's workers must be set up anew. `listings` stand for the local sources."""
+        listings = [self._entries(each) for each in self.local_sources] if listings is None else listings
         tasks = [spell_out(replace(task, pool_workers=None, origin="")) for task in self.request.tasks]
         secrets = [dict(task.secrets) for task in self.request.tasks if task.secrets]  # `repr` leaves them out
-        return digest_of([tasks, self.commits, [self._entries(each) for each in self.local_sources], *secrets])
+        return digest_of([tasks, self.commits, listings, *secrets])
 
     def send(self, head: Node) -> str:
         """Returns the submission's folder."""
@@ -106,21 +108,20 @@ class Parcel:
         """The arguments that every piece of work brings along."""
         is_local, own = head.channel.is_local, head.provider.about.name
         settings = None if head.own_machine else head.provider.node_settings(head.machine)
+        # Any others are for ending its own cluster, and no task could have them.
+        settings = {key: value for key, value in (settings or {}).items() if key in head.provider.about.settings}
         forwarded = [
             name for name in self.providers if name != own or not head.provider.about.capabilities.launches_others
         ]
+        may_copy = not self.is_for_pool and (is_local or self.request.get("forward_credentials"))
         site = {
             "home": str(self.request.home) if is_local else None,
             "settings": {own: settings} if settings and own not in forwarded else {},
         }
-        return {
-            "site": site,
-            "credentials": {
-                **self._credentials([] if self.is_for_pool else forwarded, is_local),
-                "inventory": inventory,
-            },
-            "hold": hold,
-        }
+        credentials = self._credentials(forwarded if may_copy else [], is_local)
+        if not head.own_machine and head.machine.place.region:
+            credentials["environment"][OWN_REGION_VARIABLE] = head.machine.place.region
+        return {"site": site, "credentials": {**credentials, "inventory": inventory}, "hold": hold}
 
     def _entries(self, source: str) -> dict[str, Any]:
         path = _real(source)
@@ -203,17 +204,25 @@ def review(env: Environment, request: Request) -> dict[str, Any]:
     return commits
 
 
-def plan(env: Environment, request: Request) -> Parcel:
-    """Prints the priced plan. Everything that can be refused is refused here."""
-    commits = review(env, request)
+def plan(
+    env: Environment,
+    request: Request,
+    commits: Mapping[str, Any] | None = None,
+    holder: controller.JobsController | None = None,
+) -> Parcel:
+    """Prints the priced plan. Everything that can be refused is refused here.
+
+    `commits` are those of an earlier `review`, and `holder` is the controller that has this work already.
+    """
+    commits = review(env, request) if commits is None else commits
     market = Market(env, request)
     try:
         ranked = [budget.affordable(request, market.rank(task)) for task in request.tasks]
     except NoCapacityError as error:
-        return _for_taken_hosts(env, request, commits, error)
+        return _for_taken_hosts(env, request, commits, error, holder)
     edges = () if request.task_file.parallel else None
     first_place = optimizer.optimize(request.tasks, ranked, edges).choices[0][0].offer.place
-    in_charge = controller.for_work_in(env, request, first_place)
+    in_charge = holder or controller.for_work_in(env, request, first_place)
     ranked = [
         _within_reach(env, request, in_charge, task, choices)
         for task, choices in zip(request.tasks, ranked, strict=True)
@@ -237,18 +246,32 @@ def plan(env: Environment, request: Request) -> Parcel:
     return parcel
 
 
-def _for_taken_hosts(env: Environment, request: Request, commits: dict[str, Any], error: NoCapacityError) -> Parcel:
+def _for_taken_hosts(
+    env: Environment,
+    request: Request,
+    commits: Mapping[str, Any],
+    error: NoCapacityError,
+    holder: controller.JobsController | None,
+) -> Parcel:
     """Hosts that a cluster holds will be free again, and may be those of the very pool or service that is meant."""
     name = own_hosts.PROVIDER
     place = request.named_place(name) or Place(name)
     if request.named_providers != [name] or not env.provider(name).machines(None, place):
         raise error
-    in_charge = controller.for_work_in(env, request, place)
+    in_charge = holder or controller.for_work_in(env, request, place)
     if reason := _why_out_of_reach(request, in_charge, name):
         raise InputError(f"{request.tasks[0].locate('resources')}: {name} is left out: {reason}.")
     if not in_charge.cluster.machines:
         raise error
     return Parcel(request, in_charge, [name], commits=commits, cheapest=0.0, shortage=error)
+
+
+def renew_access(env: Environment, parcel: Parcel, head: Node, with_hosts: bool = True) -> None:
+    """Gives a controller that is at work today's credentials and hosts. Its work may outlive any of them."""
+    inventory = parcel.introduce_hosts(env, head) if with_hosts else {}
+    head.runtime_agent.call(
+        "managed.renew_access", credentials=parcel.standing_orders(head, None, inventory)["credentials"]
+    )
 
 
 def _why_out_of_reach(request: Request, in_charge: controller.JobsController, name: str) -> str | None:
