@@ -2,6 +2,7 @@ import os
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.gpu_check import maker_of
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import NoGpuError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import launcher
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node import container_toolkit, gpus, job_environment
@@ -96,7 +97,7 @@ def test_a_managed_job_is_not_launched_again_for_it(tmp_path, monkeypatch):
     def bring_up(*arguments):
         raise NoGpuError("It sees none.")
 
-    monkeypatch.setattr(launcher.Site, "open", lambda *arguments: (None, None))
+    monkeypatch.setattr(launcher.Site, "open", lambda *arguments: (None, Request({}, {})))
     monkeypatch.setattr(launcher, "plan_with", lambda *arguments: None)
     monkeypatch.setattr(launcher, "bring_up", bring_up)
     orders = {"folder": str(tmp_path), "target": {"cluster": "a", "folder": "b"}, "preference": {}}
