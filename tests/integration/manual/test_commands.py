@@ -1,21 +1,23 @@
 """The manual's commands, as they are written."""
 
+import json
 import re
 import shutil
 import subprocess
 
 import pytest
 
+from tests.prepare import embeddings
 from tests.prepare.pytorch import WHEELS
-from tests.support.needs import need
+from tests.support.needs import need, need_programs
 from tests.support.paths import REPOSITORY
 
 
-def follow(controller, page):
+def follow(controller, page, prelude=""):
     shutil.copytree(REPOSITORY / "examples", controller.folder / "examples")
     script = "".join(re.findall(r"^```sh\n(.*?)^```", (REPOSITORY / page).read_text(), re.MULTILINE | re.DOTALL))
     options = {"cwd": controller.folder, "env": controller.env, "stdin": subprocess.DEVNULL, "text": True}
-    done = subprocess.run(["bash", "-e", "-c", script], capture_output=True, check=False, **options)
+    done = subprocess.run(["bash", "-e", "-c", prelude + script], capture_output=True, check=False, **options)
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
     assert "WARNING" not in done.stderr
     assert not list(controller.home.glob("local/*"))
@@ -24,7 +26,7 @@ def follow(controller, page):
 
 def test_every_example_is_tried_below():
     """But for those that need machines: see test_example_playbooks.py, and for mpi hosts/test_two_nodes.py."""
-    examples = ["clusters", "mpi", "pytorch", "queued-gpus", "site", "sweep"]
+    examples = ["clusters", "embeddings", "mpi", "pytorch", "queued-gpus", "site", "sweep"]
     assert sorted(path.name for path in (REPOSITORY / "examples").iterdir()) == examples
 
 
@@ -57,3 +59,17 @@ def test_the_sweep_example(controller):
     )
     assert [temperature for temperature, _length in found] == ["0.001", "0.100"]
     assert all(5 < float(length) < 8 for _temperature, length in found)
+
+
+@pytest.mark.long
+def test_the_embeddings_example_answers_through_its_endpoint(controller):
+    need((embeddings.HOME / "ready").exists(), "python -m tests.prepare embeddings")
+    need_programs("haproxy", "curl", "openssl")
+    # There is no network here, so `serve up` is also told where the wheels and the model are.
+    offline = f"--wheel-dir {embeddings.WHEELS} --env HF_HUB_CACHE={embeddings.MODELS} --env HF_HUB_OFFLINE=1"
+    prelude = f'skylaunch() {{ [ "$2" != up ] || set -- "$@" {offline}; command skylaunch "$@"; }}\n'
+    (reply,) = re.findall(r'^{"object".*', follow(controller, "examples/embeddings/README.md", prelude), re.MULTILINE)
+    cat, kitten, rates = (each["embedding"] for each in json.loads(reply)["data"])
+    alike, unlike = (sum(a * b for a, b in zip(cat, other, strict=True)) for other in (kitten, rates))
+    assert len(cat) == 384
+    assert alike > 0.4 > 0.2 > unlike
