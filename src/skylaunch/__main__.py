@@ -5,12 +5,14 @@ import sys
 
 
 def main() -> None:
-    from . import head_start
-
     gc.set_threshold(100_000)  # loading makes many objects and no garbage
-    head_start.begin(sys.argv[1:])
-    from .command import main as command
+    try:
+        from . import head_start
 
+        head_start.begin(sys.argv[1:])
+        from .command import main as command
+    except KeyboardInterrupt:
+        sys.exit(130)
     command.main()
 
 

@@ -96,6 +96,7 @@ def for_work_in(env: Environment, request: Request, place: Place) -> JobsControl
     if found.cluster.machines or found.cluster.id.name == LOCAL_NAME:
         return found
     infra = request.get("controller") or str(Place(place.provider, place.region))
+    env.say(f"There is no jobs controller yet. It takes a small machine of its own on {infra}, which stops when idle.")
     return _describe(env, request, REMOTE_NAME, task={"resources": {"infra": infra, **_SIZE}})
 
 

@@ -9,6 +9,7 @@ import signal
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -31,8 +32,8 @@ class Run(Call):
         self.screen = screen
         self._foretold: list[str] = []
         reporter = Reporter(
-            say=self._say,
-            warn=lambda text: screen.warn(for_the_command(text)),
+            say=partial(self._tell, screen.say),
+            warn=partial(self._tell, screen.warn),
             stage=screen.engine_stage,
             output=self._output,
             transfer=screen.transfer,
@@ -64,12 +65,13 @@ class Run(Call):
         if not (self.yes or self.dryrun):
             env, said, since = self.env(request), list[str](), len(self.reported)
 
-            def say(text: str) -> None:
-                env.say(text)
+            def keep(show: Callable[[str], None], text: str) -> None:
+                show(text)
                 said.append(self.masker.mask(text))
 
+            reporter = replace(env.reporter, say=partial(keep, env.say), warn=partial(keep, env.warn))
             with self.stage("Planning", keeps_line=False):
-                if not operation(replace(env, check_mode=True, reporter=replace(env.reporter, say=say)), request):
+                if not operation(replace(env, check_mode=True, reporter=reporter), request):
                     return
             self.confirm(question, by_default)
             self._foretold = said
@@ -98,11 +100,11 @@ class Run(Call):
                 signal.signal(number, handler)
         return status
 
-    def _say(self, text: str) -> None:
+    def _tell(self, show: Callable[[str], None], text: str) -> None:
         if text in self._foretold:  # the plan, which stands above the question
             self._foretold.remove(text)
         else:
-            self.screen.say(for_the_command(text))
+            show(for_the_command(text))
 
     def _output(self, data: bytes) -> None:
         """The cluster has masked its job's secrets. A password in a URL is masked only here."""

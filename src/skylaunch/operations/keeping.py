@@ -30,6 +30,7 @@ def keeping_agents(env: Environment) -> Iterator[Environment]:
         env.note(value)
         if isinstance(value, Job):  # it may run for days, and only the agent that follows it is needed
             agents.close(spare=lambda agent: agent.python == RUNTIME_PYTHON)
+            head_start.end()
 
     try:
         yield replace(env, agents=agents, reporter=replace(env.reporter, note=note))

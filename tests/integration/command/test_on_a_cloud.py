@@ -29,3 +29,11 @@ def test_the_question_has_the_price_and_the_same_line_again_prints_at_most_eight
         assert skylaunch(user, "stop", "-y", "dev").out.startswith("Stopped the cluster 'dev'")
         assert skylaunch(user, "start", "dev", status=1).err.endswith(", for $0.20 an hour?\n")
         assert skylaunch(user, "down", "-y", "dev").out.startswith("Deleted the cluster 'dev'")
+
+
+def test_the_question_for_a_managed_job_tells_of_the_controllers_machine(tmp_path):
+    with both_clouds(tmp_path) as clouds:
+        prices = ("--catalog-dir", clouds.variables["sky_catalog_dir"])
+        refused = skylaunch(clouds.controller(), "jobs", "launch", "--cpus", "2", *prices, "true", status=1)
+    assert "There is no jobs controller yet. It takes a small machine of its own on gcp/us-central1" in refused.err
+    assert refused.err.endswith("Add -y to agree: Launch the managed job?\n")

@@ -4,12 +4,13 @@ import json
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.identity import ClusterId
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import overview
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import overview, reaping
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.cache import ClusterCache
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.offer import Place
 
 import skylaunch
 from skylaunch.command import exit_status
+from skylaunch.command.run import Run
 from skylaunch.command.wording import for_the_command
 
 
@@ -85,6 +86,18 @@ def test_without_a_terminal_a_launch_needs_yes(command, home):
     assert ended.status == 1
     assert ended.err.endswith("Add -y to agree: Launch the new cluster 'dev' on local?\n")
     assert not list(home.glob("local/*"))
+
+
+def test_what_stood_above_the_question_is_not_shown_again(command, monkeypatch):
+    def reap(env, request):
+        env.warn("A warning.")
+        env.say("A plan." if env.check_mode else "A deed.")
+        env.say("A remark.")
+        return [{}]
+
+    monkeypatch.setattr(reaping, "reap", reap)
+    monkeypatch.setattr(Run, "confirm", lambda run, question, by_default: run.say(question))
+    assert command("reap").lines == ["A plan.", "A remark.", "Go ahead?", "A deed.", "Warning: A warning."]
 
 
 def test_a_bug_shows_no_source_unless_asked(command, monkeypatch):

@@ -49,7 +49,8 @@ def execute(run: Run, cluster: str | None, words: tuple[str, ...]) -> None:
       skylaunch exec dev --env LR=0.1 'python train.py --lr $LR'
     """
     if "cluster" in run.variables and cluster:
-        cluster, words = None, (cluster, *words)
+        words = (cluster, *words)
+        cluster = None
     if not words or not (cluster or "cluster" in run.variables):
         raise click.UsageError("Give a cluster and a task or a command, as in `skylaunch exec dev task.yaml`.")
     running.execute(run, run.request(cluster=cluster, **values.entry_point(words)))
@@ -69,7 +70,7 @@ def start(run: Run, clusters: tuple[str, ...]) -> None:
     from ...operations.ending import pick
 
     request = run.request(**values.selection(run.variables, clusters))
-    picked = pick(run, request)
+    picked = list(pick(run, request))
     if request.get("all_clusters"):
         picked = [one for one in picked if locate.find(run.env(one), one).status == "STOPPED"]
         if not picked:
