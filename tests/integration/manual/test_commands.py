@@ -32,7 +32,8 @@ def test_every_example_is_tried_below():
 
 def test_the_quick_start(controller):
     output = follow(controller, "docs/quick-start.md")
-    assert output.count("[rank 1] rank 1 of 2") == 2
+    assert output.count("[rank 1] rank 1 of 2") == 3
+    assert "[rank 1] hello from me" in output
     assert "local: enabled" in output
 
 
