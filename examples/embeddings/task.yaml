@@ -12,4 +12,4 @@ service:
     post_data: {input: Are you ready?}
     endpoint_probe_interval_seconds: 2
 setup: uv pip install --quiet 'huggingface-hub==2.*' 'onnxruntime==1.*' 'tokenizers==1.*'
-run: python server.py "$MODEL" "${SKYLAUNCH_PORT:-8080}"
+run: python server.py "$MODEL" "$SKYLAUNCH_PORT"

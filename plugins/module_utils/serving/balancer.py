@@ -163,7 +163,9 @@ def _changes(rows: Mapping[str, Row], weights: Mapping[Address, int]) -> tuple[l
     used = _in_use(rows)
     free = [row for row in rows.values() if row["status"].startswith("MAINT")]
     free.sort(key=lambda row: int(row["lastchg"]))
-    first, last, is_complete = [], [], True
+    first: list[str] = []
+    last: list[str] = []
+    is_complete = True
     for address, weight in weights.items():
         if address in used:
             if int(used[address]["uweight"]) != weight:
