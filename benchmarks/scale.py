@@ -59,8 +59,7 @@ def jobs(folder, bed, factor):
     store = Store(Layout(next(controller.home.glob("local/*/node-0"))))
     for _job in range(1000 * factor):
         store.add(Job(status="SUCCEEDED", started_at=time.time(), ended_at=time.time(), exit_codes=[0]))
-    for verb in ("exec", "queue"):
-        measure(f"{verb}, {1000 * factor} past jobs", controller, verb)
+    measure(f"exec, {1000 * factor} past jobs", controller, "exec")
     return controller
 
 

@@ -8,5 +8,6 @@ minor_changes:
   - "``status`` shows a cluster's address, jobs, idle rule and endpoints; ``queue`` each job's command; ``gpus`` common
     GPUs first."
   - "``sky_limit`` has ``queue`` list only the newest jobs and the unfinished ones, which is quick however long the history."
+  - "``jobs_launch`` names every job of a sweep that failed, and ``jobs_queue`` lists both jobs controllers."
   - A job that needs no GPU starts ahead of one that waits for GPUs.
   - The stdout callback ``skylaunch.cluster.quiet`` shows little besides a job's output, the summary and errors.

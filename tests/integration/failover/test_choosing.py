@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import planning
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import overview, planning
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers import registry
 
@@ -93,3 +93,13 @@ def test_a_type_that_is_not_sold_on_demand_is_planned_only_into_a_reservation(cl
     [only] = planned(clouds, **asked).result["plan"]["considered"]
     assert (only["instance_type"], only["hourly_cost"]) == ("a3-highgpu-1g", 0)
     assert "notes" not in only
+
+
+def test_a_missing_price_list_is_not_taken_for_one_without_gpus(clouds):
+    def said():
+        (caller := clouds.caller(infra="aws"))(overview.gpus)
+        return caller.heard[-1]
+
+    assert said() == "No accelerator matches."
+    (clouds.variables["sky_catalog_dir"] / "aws/vms.csv").unlink()
+    assert "The offers of aws could not be read" in said()

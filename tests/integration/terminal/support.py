@@ -1,10 +1,10 @@
-"""What a login must do on every kind of node."""
+"""Runs programs as a person does, and says what a login must do on every kind of node."""
 
 import socket
 import subprocess
 import urllib.request
 
-from tests.support.command import PROGRAM, at_a_terminal
+from tests.support.command import PROGRAM, Terminal, at_a_terminal
 
 
 def run(controller, *argv, status=0, given=""):
@@ -12,6 +12,15 @@ def run(controller, *argv, status=0, given=""):
     done = subprocess.run(argv, input=given, check=False, **options)
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def playbook_at_a_terminal(controller, playbook, variables, status=0, **environment):
+    argv = [controller.programs / "ansible-playbook", playbook, "-e", variables]
+    env = {**controller.env, "NO_COLOR": "1", **environment}
+    with Terminal(argv, controller.folder, env) as terminal:
+        assert terminal.wait() == status, terminal.shown
+        assert b"\x1b" not in terminal.data
+        return terminal.shown
 
 
 def ssh(controller, *words, **options):

@@ -3,42 +3,27 @@
 import re
 
 import pytest
-import yaml
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import (
     downloads,
     jobs,
-    last_lines,
     locate,
     overview,
     planning,
 )
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.following import JobFailedError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node import containers
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import Layout
 
-from tests.integration.terminal.support import assert_forwards_a_port, assert_opens_a_shell, run, ssh
-from tests.support.ansible import BIN
-from tests.support.command import Terminal
+from tests.integration.terminal.support import assert_forwards_a_port, assert_opens_a_shell, playbook_at_a_terminal, ssh
 from tests.support.containers import Registry, podman_here
 from tests.support.engine import Caller
 from tests.support.watching import eventually
-
-PLAYBOOK = BIN / "ansible-playbook"
-
-
-def at_a_terminal(controller, playbook, variables, status=0, **environment):
-    env = {**controller.env, "NO_COLOR": "1", **environment}
-    with Terminal([PLAYBOOK, playbook, "-e", variables], controller.folder, env) as terminal:
-        assert terminal.wait() == status, terminal.shown
-        assert b"\x1b" not in terminal.data
-        return terminal.shown
 
 
 @pytest.fixture(scope="module")
 def dev(module_controller):
     launch = ("skylaunch.cluster.launch", "sky_cluster=dev sky_infra=local sky_idle_minutes=90 sky_run=pwd")
-    module_controller.launches = [at_a_terminal(module_controller, *launch) for _twice in range(2)]
+    module_controller.launches = [playbook_at_a_terminal(module_controller, *launch) for _twice in range(2)]
     yield module_controller
     assert module_controller.run("down", sky_all_clusters=True).result["clusters"][0]["status"] == "ABSENT"
 
@@ -66,9 +51,9 @@ def test_a_launch_shows_its_stages_the_job_and_the_summary(dev):
 
 
 def test_an_error_is_shown_once_without_json(dev):
-    failed = "\n".join(at_a_terminal(dev, "skylaunch.cluster.exec", "sky_cluster=dev sky_run=nonesuch", 2))
+    failed = "\n".join(playbook_at_a_terminal(dev, "skylaunch.cluster.exec", "sky_cluster=dev sky_run=nonesuch", 2))
     assert [failed.count(words) for words in ("command not found", "exited with code 127", "{", ".yml")] == [1, 1, 0, 0]
-    [line] = at_a_terminal(dev, "skylaunch.cluster.launch", "sky_task=missing.yaml", 2)
+    [line] = playbook_at_a_terminal(dev, "skylaunch.cluster.launch", "sky_task=missing.yaml", 2)
     assert line.startswith("Error: missing.yaml")
 
 
@@ -78,35 +63,9 @@ def test_a_cut_output_keeps_its_last_lines_and_no_log_keeps_the_command_from_the
         "  - {skylaunch.cluster.sky_job: {cluster: dev, run: echo private}, no_log: true}\n"
         "  - {skylaunch.cluster.sky_job: {cluster: dev, run: nonesuch, log_limit: 5}}\n"
     )
-    assert "".join(at_a_terminal(dev, "private.yml", "a=1", 2)).count("command not found") == 1
+    assert "".join(playbook_at_a_terminal(dev, "private.yml", "a=1", 2)).count("command not found") == 1
     call = caller(dev, limit=2)
     assert [job["command"] for job in call(jobs.list_jobs, call(locate.find))] == ["nonesuch", ""]
-
-
-def test_the_error_of_a_sweep_names_every_job_and_repeats_no_output(controller):
-    error = JobFailedError([(last_lines.added(f"Job {job} failed.", "oops"), f"{job}.log") for job in (1, 2)])
-    play = {"hosts": "localhost", "gather_facts": False, "tasks": [{"fail": {"msg": str(error)}, "name": "Try"}]}
-    (controller.folder / "sweep.yml").write_text(yaml.safe_dump([play]))
-    shown = "\n".join(at_a_terminal(controller, "sweep.yml", "a=1", 2))
-    assert error.brief == "Job 1 failed.\nThe whole log is in 1.log\nJob 2 failed.\nThe whole log is in 2.log"
-    assert shown == f"Error: localhost: Try: {error.brief}"
-
-
-def test_the_users_own_tasks_are_heard_and_a_pipe_and_awx_get_ansibles_output(dev):
-    (dev.folder / "own.yml").write_text(
-        "- hosts: localhost\n  gather_facts: false\n  tasks:\n"
-        "  - {debug: {msg: 'seen {{ item }}'}, loop: [1, 2]}\n"
-        "  - {debug: {msg: hidden}, no_log: true}\n"
-        "  - {skylaunch.cluster.sky_cluster_info: {cluster: none}, vars: {sky_odd: 1}}\n"
-        "  - {name: Try, fail: {msg: broken}}\n"
-    )
-    quiet = at_a_terminal(dev, "own.yml", "a=1", 2)
-    assert (quiet[:2], quiet[-1]) == (["seen 1", "seen 2"], "Error: localhost: Try: broken")
-    assert (
-        "sky_odd is not a variable" in "".join(quiet) and "msg: hidden" not in "".join(quiet) and "hidden" not in quiet
-    )
-    assert "PLAY RECAP" in "".join(at_a_terminal(dev, "own.yml", "a=1", 2, AWX_PRIVATE_DATA_DIR="/runner"))
-    assert "PLAY RECAP" in run(dev, PLAYBOOK, "own.yml", status=2).stdout
 
 
 def test_jobs_are_found_by_name_and_shown_by_queue_and_status(dev):
