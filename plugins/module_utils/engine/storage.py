@@ -24,6 +24,7 @@ from .environment import Environment
 from .model import Part
 from .request import Request
 from .sending import bucket_marks
+from .volumes import NotStoredError
 
 if TYPE_CHECKING:
     from .sending.bucket_marks import Mark
@@ -148,40 +149,50 @@ def names_a_volume(name: str) -> bool:
     return not (name.strip().startswith(_DISKS) or "://" in name)
 
 
-def delete(env: Environment, request: Request) -> bool:
+def delete(env: Environment, request: Request, refuse_unknown: bool = False) -> bool:
     """The one thing that `sky_storage` names, as the list spells it. Returns whether it was there."""
     name = request.get("storage")
     if not name:
         raise InputError("sky_storage: give the name of what to delete, as storage lists it. Nothing was deleted.")
-    if name.startswith(_DISKS):
-        return _delete_disks(env, request, name.removeprefix(_DISKS).strip())
-    if "://" in name:
-        return _delete_bucket(env, request, name)
-    if volumes.delete(env, request, WantedVolume(name, request.infra)):
-        return True
-    for address in bucket_marks.remembered(env.home):
-        if address.location.bucket == name:
-            env.warn(f"A bucket is named by its URL. Did you mean {address.location.url}?")
-    return False
+    try:
+        if name.startswith(_DISKS):
+            _delete_disks(env, request, name.removeprefix(_DISKS).strip())
+        elif "://" in name:
+            _delete_bucket(env, request, name)
+        else:
+            _delete_volume(env, request, name)
+    except NotStoredError as absence:
+        if refuse_unknown:
+            raise
+        env.say(str(absence))
+        return False
+    return True
 
 
-def _delete_disks(env: Environment, request: Request, name: str) -> bool:
+def _delete_volume(env: Environment, request: Request, name: str) -> None:
+    try:
+        volumes.delete_existing(env, request, WantedVolume(name, request.infra))
+    except NotStoredError as absence:
+        others = f"A bucket goes by its URL, and a stopped cluster's disks by {_DISKS}NAME."
+        raise NotStoredError(f"{absence} {others}") from None
+
+
+def _delete_disks(env: Environment, request: Request, name: str) -> None:
     if not name:
         raise InputError(f"sky_storage: write the cluster's name after {_DISKS}. Nothing was deleted.")
     request = request.with_variables(cluster=name)
     env = env.about_cluster(request.cluster.key)
     cluster = locate.find(env, request)
     if not cluster.machines:
-        env.say(
+        raise NotStoredError(
             f"Nothing was deleted: {request.owner} has no cluster named {name!r}. {locate.what_exists(env, request)}"
         )
-        return False
     if cluster.status != "STOPPED":
         raise InputError(f"The cluster {name!r} is {cluster.status}, so its disks are in use and are spared. Use down.")
-    return ending.tear_down(env, request, cluster).changed
+    ending.tear_down(env, request, cluster)
 
 
-def _delete_bucket(env: Environment, request: Request, url: str) -> bool:
+def _delete_bucket(env: Environment, request: Request, url: str) -> None:
     try:
         location = Location.parse(url)
     except InputError as error:
@@ -193,8 +204,7 @@ def _delete_bucket(env: Environment, request: Request, url: str) -> bool:
     mark = bucket_marks.read(client)
     if mark is None:
         if not stored_buckets.exists(client):
-            env.say(f"Nothing was deleted: there is no bucket {url}.")
-            return False
+            raise NotStoredError(f"Nothing was deleted: there is no bucket {url}.")
         raise InputError(f"The bucket {url} does not bear Skylaunch's mark, and is spared.")
     if not _is_owners(mark, request.owner):
         raise InputError(
@@ -207,7 +217,6 @@ def _delete_bucket(env: Environment, request: Request, url: str) -> bool:
         client.purge(last=MARK_FILE)
         bucket_marks.forget(env.home, address)
     env.say(f"{'Would delete' if env.check_mode else 'Deleted'} the bucket {url}, with all that is in it.")
-    return True
 
 
 def _require_unused(env: Environment, url: str, mark: Mark) -> None:

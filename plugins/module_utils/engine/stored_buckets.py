@@ -90,7 +90,7 @@ def search(env: Environment, request: Request) -> Search:
     def look(address: Access) -> StoredBucket | None:
         client = client_for(request, address)
         mark = bucket_marks.read(client)
-        return mark and StoredBucket(address, client, mark)
+        return StoredBucket(address, client, mark) if mark else None
 
     for address, outcome in zip(candidates, outcomes(look, candidates, _AT_ONCE), strict=True):
         if isinstance(outcome, StoredBucket):

@@ -45,6 +45,10 @@ def _beside(
                 f"{where}: there is no volume {volume.name!r} on {listing(asked, 'or')}. "
                 "Correct the name, make it with volumes_apply, or give it a size."
             )
+        if is_certain and not volume.options.get("auto_delete"):
+            env.say(
+                f"The volume {volume.name!r} will be new and blank. It outlives the cluster, and bills until deleted."
+            )
         return choices
     homes = [place for one in found for place in one.places]
     beside = [choice for choice in choices if any(_reaches(choice.offer.place, home) for home in homes)]

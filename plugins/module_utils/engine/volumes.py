@@ -21,6 +21,10 @@ from .model import Part
 from .request import Request
 
 
+class NotStoredError(InputError):
+    """What was to be deleted is certainly not there."""
+
+
 def wanted_by(request: Request, **overrides: tuple[Any, str]) -> WantedVolume:
     """`sky_volume`, under the other variables. An override is a key's value, and where that was given."""
     variables = {"size": (request.get("volume_size"), "sky_volume_size"), "infra": (request.get("infra"), "sky_infra")}
@@ -197,8 +201,8 @@ def _require_owner(request: Request, volume: StoredVolume) -> None:
         )
 
 
-def find_deletable(env: Environment, request: Request, wanted: WantedVolume) -> StoredVolume | None:
-    """By its name or its id. None if there is certainly none."""
+def _deletable(env: Environment, request: Request, wanted: WantedVolume) -> StoredVolume:
+    """By its name or its id."""
     namespace = wanted.config.get("namespace")
 
     def is_meant(volume: StoredVolume) -> bool:
@@ -221,8 +225,8 @@ def find_deletable(env: Environment, request: Request, wanted: WantedVolume) -> 
         asked = ", ".join(answers.by_provider) or "no provider, as none that has volumes is enabled"
         places = dict.fromkeys(one.place for one in listed if one.name == wanted.name)
         hint = f"One of that name is on {listing(places)}." if places else f"Asked: {asked}."
-        env.say(f"Nothing was deleted: the volume {wanted.name!r} was not found. {hint}")
-        return None
+        similar = "" if places else values.did_you_mean(wanted.name, (one.name for one in listed))
+        raise NotStoredError(f"Nothing was deleted: the volume {wanted.name!r} was not found. {hint}{similar}")
     _require_owner(request, ours[0])
     if ours[0].users:
         users = as_result(ours[0], _cluster_names(env, ours[0].place))["used_by"]
@@ -242,13 +246,20 @@ def _cluster_names(env: Environment, place: Place) -> dict[str, str]:
 
 
 def delete(env: Environment, request: Request, wanted: WantedVolume | None = None) -> bool:
-    """With all that it holds. Returns whether there was one."""
-    volume = find_deletable(env, request, wanted or wanted_by(request))
-    if volume is None:
+    """Returns whether there was one."""
+    try:
+        delete_existing(env, request, wanted or wanted_by(request))
+    except NotStoredError as absence:
+        env.say(str(absence))
         return False
+    return True
+
+
+def delete_existing(env: Environment, request: Request, wanted: WantedVolume) -> None:
+    """With all that it holds."""
+    volume = _deletable(env, request, wanted)
     env.differs(f"- volume {volume.name} on {volume.place}")
     if not env.check_mode:
         store_of(env, volume.place.provider).delete(volume)
     verb = "Would delete" if env.check_mode else "Deleted"
     env.say(f"{verb} the volume {volume.name!r}, {volume.size:g} GiB on {volume.place}.")
-    return True

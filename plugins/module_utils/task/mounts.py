@@ -69,7 +69,8 @@ class Mounts:
             options = self.sorter.honoured(keys["config"], "file_mounts.*.config") if "config" in keys else {}
             kinds = [kind for kind in ("mount", "mount_cached") if kind in options]
             settings = [self.sorter.honoured(options.pop(kind), f"file_mounts.*.config.{kind}") for kind in kinds]
-            read_only = [one["read_only"] for one in settings if one and one["read_only"].parse(values.boolean)]
+            given = [one["read_only"] for one in settings if "read_only" in one]
+            read_only = [setting for setting in given if setting.parse(values.boolean) is True]
             if "store" in keys and keys["store"].text().lower() == "volume":
                 for setting in read_only:
                     setting.fail("it is for a bucket. For a disk, write `attach_mode: read_only` under `config`.")

@@ -44,6 +44,7 @@ def read(given: object, overrides: Mapping[str, tuple[Any, str]] | None = None) 
     """`given` is a file's path, its text, a mapping, a bare name or None. An override is a value and its origin."""
     document = _document(given)
     keys = _keys_of(document)
+    is_only_a_name = keys.keys() <= {"name"}
     for key, (value, origin) in (overrides or {}).items():
         if not values.is_unset(value):
             keys[key] = documents.from_data(value, origin)
@@ -51,6 +52,8 @@ def read(given: object, overrides: Mapping[str, tuple[Any, str]] | None = None) 
         raise InputError(f"{document.origin}: the volume has no name. Give its `name`.")
     config = {key: one for key, one in keys["config"].items() if not one.is_null} if "config" in keys else {}
     fields = {**keys, **{f"config.{key}": one for key, one in config.items()}}
+    # With no file to add it to, a message about a missing key names the variable that would give it.
+    lacking = {key: origin for key, (_value, origin) in (overrides or {}).items() if is_only_a_name}
     wanted = WantedVolume(
         name=values.without_password(keys["name"].text().strip(), keys["name"].where),
         infra=_infra(keys),
@@ -59,7 +62,7 @@ def read(given: object, overrides: Mapping[str, tuple[Any, str]] | None = None) 
         use_existing="use_existing" in keys and keys["use_existing"].parse(values.boolean),
         config={key: one.text() for key, one in config.items()},
         origin=document.origin,
-        wheres={key: one.where for key, one in fields.items()},
+        wheres=lacking | {key: one.where for key, one in fields.items()},
     )
     if not wanted.name:
         keys["name"].fail("it is empty. Give the volume a name.")

@@ -97,6 +97,7 @@ def test_a_task_is_planned_where_its_volume_is_and_never_gets_a_blank_one_elsewh
 @on_each_cloud
 def test_a_stopped_cluster_holds_its_volume_and_its_disks_are_listed_and_deleted_by_name(clouds, user, cloud):
     user.launch("data", {"/data": {"name": "data", "size": 5}}, infra=cloud)  # one name for both
+    assert any("'data' will be new and blank" in line for line in user.last.heard)
     with pytest.raises(SkyError, match=r"data is in use by .*, and takes one"):
         user.launch("rival", {"/data": "data"})
     with pytest.raises(InputError, match="is UP, so its disks are in use and are spared"):

@@ -65,6 +65,7 @@ def test_the_command(controller, aws, monkeypatch, capfd):
     assert "Would delete the volume 'data'" in command("volumes delete data", 1).out
     assert "is no volume" in command("volumes delete cluster:data -y", 2).err
     assert "Name each" in command("storage delete --all", 2).err
+    assert "'mor' was not found. Asked: aws. Did you mean 'more'?" in command("volumes delete data mor -y", 1).err
     assert len(aws.left()) == 2
     command("volumes delete data -y")
     command("storage delete more -y")
@@ -86,6 +87,22 @@ def test_a_skylet_cancels_a_job_on_two_nodes_with_idle_gpus_and_metrics_shows_th
         shown = skylaunch(controller, "metrics", "demo").out
         assert "NVIDIA H100 80GB HBM3" in shown
         skylaunch(controller, "down", "demo", "-y")
+    finally:
+        kill(left := processes_of(controller.home / "local"))
+    assert not left
+
+
+@pytest.mark.long
+def test_a_managed_job_with_idle_gpus_is_cancelled_and_not_started_again(tmp_path):
+    controller = Controller(tmp_path)
+    controller.env["PATH"] = f"{NvidiaSmi(tmp_path / 'tools').folder}:{controller.env['PATH']}"
+    resources = {"infra": "local", "accelerators": "H100:1", "job_recovery": {"max_restarts_on_errors": 3}}
+    task = {"resources": resources, "run": "sleep infinity"}
+    try:
+        run = controller.run("jobs_launch", sky_task=task, sky_idle_gpu_minutes="3s", fails=True)
+        assert (run.result["job"]["status"], run.result["job"]["recoveries"]) == ("CANCELLED", 0), run.output
+        assert run.output.count("Cancelling the job: its GPUs have been unused") == 1
+        skylaunch(controller, "down", "jobs-controller-local", "-y")
     finally:
         kill(left := processes_of(controller.home / "local"))
     assert not left

@@ -42,6 +42,9 @@ def test_text_a_mapping_a_name_and_overrides():
     assert volume_file.read(written_by_skypilot).infra == Infra("kubernetes", "lab")
     changed = volume_file.read(TEXT, {"size": ("2TB", "--size"), "name": ("", "--name")})
     assert (changed.name, changed.size, changed.locate("size")) == ("checkpoints", 2048, "--size")
+    unset = {"size": (None, "--size")}
+    assert volume_file.read("data", unset).locate("size") == "--size"
+    assert volume_file.read({"name": "data", "type": "gcp-disk"}, unset).locate("size") == "sky_volume: size"
 
 
 @pytest.mark.parametrize(

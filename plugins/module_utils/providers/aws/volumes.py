@@ -59,14 +59,14 @@ class Volumes(VolumeStore):
         """The volume of that name, and whether it is the one that this call made."""
         api, region = self._api, place.region or ""
         marks = {"Name": name, **api.settings.labels, **labels, **own_labels(name, owner), VOLUME_LABEL: name}
+        disk: Json = {**kind, "Encrypted": True} if api.settings.disk_encrypted else kind
         made = api.call(
             "ec2:CreateVolume",
             region,
             AvailabilityZone=place.zone,
             ClientToken=uuid.uuid4().hex,
             TagSpecifications=[tags.at_creation("volume", marks)],
-            **kind,
-            **({"Encrypted": True} if api.settings.disk_encrypted else {}),
+            **disk,
         )["VolumeId"]
 
         def listed_with_ours() -> list[Json] | None:

@@ -70,13 +70,12 @@ def delete_storage(run: Run, names: tuple[str, ...]) -> None:
 
 
 def _delete(run: Run, names: Sequence[str]) -> None:
-    """One that would be refused stops them all, before the question."""
+    """One that would be refused stops them all, before the question. A mistyped name leaves the real one billing."""
     requests = [run.request(storage=name) for name in dict.fromkeys(names)]
-    if not (run.yes or run.dryrun):
-        saying = Reporter(run.reporter.say, run.reporter.warn)
-        foreseen = [(one, replace(run.env(one), check_mode=True, reporter=saying)) for one in requests]
-        requests = [request for request, env in foreseen if storage.delete(env, request)]
-        if requests:
-            run.confirm("That can't be undone. Delete?")
+    if not run.dryrun and (len(requests) > 1 or not run.yes):
+        saying = Reporter(lambda text: None if run.yes else run.reporter.say(text), run.reporter.warn)
+        for request in requests:
+            storage.delete(replace(run.env(request), check_mode=True, reporter=saying), request, refuse_unknown=True)
+        run.confirm("That can't be undone. Delete?")
     for request in requests:
-        storage.delete(run.env(request), request)
+        storage.delete(run.env(request), request, refuse_unknown=True)
