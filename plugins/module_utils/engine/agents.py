@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-import subprocess
 import threading
 from collections.abc import Callable, Mapping
-from typing import IO, TYPE_CHECKING
+from subprocess import Popen
+from typing import IO, TYPE_CHECKING, Protocol
 
 if TYPE_CHECKING:
     from ..remote.agent import Agent
 
-# Gives the process that was started early with this command and environment, and the file of its errors.
-EarlyStarts = Callable[[list[str], Mapping[str, str] | None], tuple["subprocess.Popen[bytes]", IO[bytes]] | None]
+
+class EarlyStarts(Protocol):
+    def __call__(
+        self, argv: list[str], variables: Mapping[str, str] | None, /
+    ) -> tuple[Popen[bytes], IO[bytes]] | None:
+        """The process that was started early with this command and environment, and the file of its errors."""
 
 
 class Agents:

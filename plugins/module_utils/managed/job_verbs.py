@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import time
 import uuid
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +16,7 @@ from ..engine.following import JobFailedError, follow, with_prefix
 from ..engine.model import Part
 from ..engine.nodes import Node
 from ..engine.request import Request
-from ..errors import InputError
+from ..errors import InputError, SkyError
 from ..plan.columns import dollars, listing, render
 from ..waiting import wait_for
 from . import accounting, controller
@@ -116,23 +115,29 @@ def _describe_job(request: Request, folder: str, places: list[str]) -> Job:
     return job
 
 
-@contextlib.contextmanager
-def _open(env: Environment, request: Request) -> Iterator[Node]:
+def _open(env: Environment, request: Request) -> contextlib.AbstractContextManager[Node]:
     found = controller.existing(env, request)
     if found is None:
         lack = f"{request.owner} has no jobs controller, and so no managed job. jobs_launch makes one."
         raise InputError(f"{lack} {locate.why_none_was_asked(env, request) or locate.what_exists(env, request)}")
-    with controller.open_controller(found) as head:
-        yield head
+    return controller.open_controller(found)
 
 
 def queue(env: Environment, request: Request) -> None:
     jobs, pools, controllers = [], [], controller.all_existing(env, request)
+    silent: list[tuple[str, SkyError]] = []
     for found in controllers:
-        with controller.open_controller(found) as head:
-            agent, where = head.runtime_agent, {"controller": found.provider}
-            jobs += [job | where for job in agent.call("managed.listing", all_jobs=request.get("all", True))]
-            pools += [describe_pool(pool) | where for pool in agent.call("managed.pools")]
+        try:
+            with controller.open_controller(found) as head:
+                agent, where = head.runtime_agent, {"controller": found.provider}
+                jobs += [job | where for job in agent.call("managed.listing", all_jobs=request.get("all", True))]
+                pools += [describe_pool(pool) | where for pool in agent.call("managed.pools")]
+        except SkyError as error:
+            silent.append((found.provider, error))
+    if silent and len(silent) == len(controllers):
+        raise silent[0][1]
+    for provider, reason in silent:
+        env.warn(f"The jobs controller on {provider} did not answer, so its jobs are not listed: {reason}")
     jobs = [job for job in jobs if request.get("pool") in (None, job["pool"])]
     if has_two := len(controllers) > 1:
         jobs.sort(key=lambda job: -job["submitted_at"])

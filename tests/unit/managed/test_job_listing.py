@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.following import JobFailedError
-from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
+from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import controller, job_verbs
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.clusters import Ended
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.model import Job, Step
@@ -73,3 +73,21 @@ def test_a_jobs_last_lines_are_repeated_only_to_whoever_may_have_missed_them(tmp
         job_verbs._raise_unless_succeeded(Caller({}, {}).env, site.job(job_id).describe() | {"log_file": "1.log"})
     brief = raised.value.brief
     assert ("cheese" in brief, "9 bytes of its log" in brief) == (bool(lost_log_bytes),) * 2
+
+
+def test_a_silent_controller_is_named_and_does_not_hide_the_other(monkeypatch):
+    def open_controller(found):
+        if found.provider == "aws":
+            raise SkyError("No route.")
+        return contextlib.nullcontext(head_with(job(1, "here")))
+
+    places = [SimpleNamespace(provider="aws"), SimpleNamespace(provider="local")]
+    monkeypatch.setattr(controller, "all_existing", lambda *asked: places)
+    monkeypatch.setattr(controller, "open_controller", open_controller)
+    caller = Caller({}, {})
+    caller(job_verbs.queue)
+    assert [each["name"] for each in caller.result["jobs"]] == ["here"]
+    assert caller.warnings == ["The jobs controller on aws did not answer, so its jobs are not listed: No route."]
+    places.pop()
+    with pytest.raises(SkyError, match="No route"):
+        caller(job_verbs.queue)
