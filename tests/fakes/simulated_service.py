@@ -43,6 +43,7 @@ class ServiceWorld(World):
     backends: dict = field(default_factory=dict)
     in_flight: dict = field(default_factory=dict)
     requests_in_a_turn: int = 0
+    waiting: int = 0  # clients, while no replica takes traffic
     is_listening: bool = False
     rotations: list = field(default_factory=list)  # each set of ids that has had traffic
     cut_off: list = field(default_factory=list)  # replicas that were deleted while they had or could get requests
@@ -137,7 +138,9 @@ class PaperBalancer:
             world.rotations.append(taking)
         self.on_call(name, True)
         requests = world.requests_in_a_turn
-        return Traffic(requests, int(bool(requests) and not taking), dict(world.in_flight), frozenset())
+        return Traffic(
+            requests, 0 if taking else int(bool(requests)) + world.waiting, dict(world.in_flight), frozenset()
+        )
 
     def stop(self):
         self.on_call("stop", False)

@@ -191,6 +191,8 @@ class ServiceDriver(Keeper[Replica]):
         rate = self._requests.rate(now)
         wanted = scaling.wanted_for_load(rule, rate, is_busy, map(self._capacity, current))
         before = scaling.Target(**self.state.target) if self.state.target else scaling.Target(rule.minimum)
+        # Clients that wait for a replica send nothing more, which is no lull.
+        wanted = max(wanted, before.count) if traffic.waiting else wanted
         after = scaling.settle(rule, before, wanted, now)
         if after.count != before.count:
             self._say(f"Going from {before.count} to {after.count} replica(s), at {rate:.3g} requests a second.")

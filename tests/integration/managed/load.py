@@ -27,6 +27,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def log_message(self, *words):
         pass
 
+http.server.ThreadingHTTPServer.handle_error = lambda *given: None  # the balancer resets idle connections
 http.server.ThreadingHTTPServer.request_queue_size = 256
 server = http.server.ThreadingHTTPServer(("", int(os.environ["SKYLAUNCH_PORT"])), Handler)
 print("listening as", os.environ["WORD"], flush=True)

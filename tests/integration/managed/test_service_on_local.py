@@ -127,10 +127,10 @@ def test_replicas_follow_the_load_from_zero_and_back_and_a_killed_one_costs_only
     assert (service["status"], job_clusters(site)) == ("NO_REPLICA", [])
 
     with Load(service["endpoint"], clients=4) as load:
-        eventually(lambda: load.heard_from() == {("one", 1), ("one", 2)}, "the most replicas", 400)
+        eventually(lambda: load.heard_from() == {("one", 1), ("one", 2)}, "the most replicas")
         assert load.failures == []
         kill_node(next(each for each in job_clusters(site) if each.name.startswith("sky-web-1-")))
-        eventually(lambda: ("one", 3) in load.heard_from(), "its successor", 400)
+        eventually(lambda: ("one", 3) in load.heard_from(), "its successor")
     assert len(load.failures) <= 2, load.failures  # the balancer gives each replica two of the four clients
 
     eventually(lambda: not stored_replicas(site), "the replicas to go", 400)

@@ -189,6 +189,16 @@ def test_replicas_follow_the_load_from_zero_to_the_maximum_and_back(site, monkey
     site.until(lambda: site.replicas("status", "version") == [("READY", 1)] * 4)
 
 
+def test_starting_replicas_stay_while_the_clients_that_called_for_them_wait(site, monkeypatch):
+    monkeypatch.setattr(scaling, "WINDOW_SECONDS", 0.01)
+    site.world.held_back, site.world.waiting, site.world.requests_in_a_turn = {1, 2}, 4, 1000
+    site.order("first", 0, {"maximum": 2, "target_qps": 10})
+    site.until(lambda: site.replicas("status") == [("STARTING",)] * 2)
+    site.world.requests_in_a_turn = 0
+    site.idle()
+    assert site.replicas("id", "status") == [(1, "STARTING"), (2, "STARTING")]
+
+
 def test_spot_replicas_spread_and_on_demand_ones_stand_in_until_spot_returns(site):
     serving(site, 3, rule={"dynamic_fallback": True}, version=SPOT)
     site.until(lambda: site.replicas("status", "use_spot") == [("READY", True)] * 3)
