@@ -20,7 +20,7 @@ from pathlib import Path
 from ..errors import SkyError
 from ..node import processes
 from ..waiting import wait_for
-from .haproxy_config import ADMIN_SOCKET, BACKEND, CONFIG, MASTER_SOCKET, Address
+from .haproxy_config import ADMIN_SOCKET, BACKEND, CONFIG, MASTER_SOCKET, NOWHERE, Address
 
 _OLDEST = (2, 4)
 _PATIENCE_SECONDS = 30.0
@@ -95,7 +95,7 @@ class Haproxy:
     def statistics(self) -> dict[str, dict[str, str]]:
         """A row for each slot, and `BACKEND` for all together."""
         rows = csv.DictReader(self.ask(f"show stat {BACKEND} 6 -1").splitlines())
-        found = {row["svname"]: row for row in rows}
+        found = {row["svname"]: row for row in rows if row["svname"] != NOWHERE}
         if "BACKEND" not in found:
             raise ConnectionError("its answer was cut short")
         return found

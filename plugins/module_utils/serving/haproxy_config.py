@@ -16,6 +16,7 @@ from ..node.stages import digest_of
 from .front import Front
 
 BACKEND = "replicas"
+NOWHERE = "nowhere"  # the server that stands in when there is no replica
 # In the balancer's folder, and named relative to it: a socket's path must be short.
 CONFIG, PEM, HOLD, ADMIN_SOCKET, MASTER_SOCKET = "haproxy.cfg", "tls.pem", "hold.lua", "admin.sock", "master.sock"
 
@@ -37,7 +38,7 @@ def hold_script(front: Front) -> str:
     return f"""\
 core.register_action("await_replica", {{"http-req"}}, function(txn)
     local deadline = core.now().sec + {math.ceil(front.hold_seconds)}
-    while txn.f:nbsrv("{BACKEND}") == 0 and txn.f:stopping() == 0 and core.now().sec < deadline do
+    while txn.f:be_conn_free("{BACKEND}") >= 0 and txn.f:stopping() == 0 and core.now().sec < deadline do
         core.msleep(200)
     end
 end)
@@ -77,8 +78,9 @@ def render(front: Front, weights: Mapping[Address, int], slots: int, can_hold: b
 def _proxies(front: Front, can_hold: bool) -> list[str]:
     silence, hold = math.ceil(front.stream_timeout_seconds * 1000), math.ceil(front.hold_seconds * 1000)
     address = Address(str(ipaddress.ip_address(front.bind)), front.port)
-    # A process that is being replaced counts no servers, but still reaches them.
-    no_replica = f"{{ nbsrv({BACKEND}) eq 0 }} !{{ stopping }}"
+    # This is -1 while a server with no `maxconn` is usable, as all are but NOWHERE, which `nbsrv` would count.
+    no_replica = f"{{ be_conn_free({BACKEND}) ge 0 }}"
+    come_back = f"{_reply(503, 'No replica is ready.')} hdr Retry-After 10"
     return [
         "defaults",
         "  mode http",
@@ -103,10 +105,15 @@ def _proxies(front: Front, can_hold: bool) -> list[str]:
         f"backend {BACKEND}",
         f"  balance {'roundrobin' if front.policy == 'round_robin' else 'leastconn'}",
         "  retry-on conn-failure",  # only what no replica has seen
-        "  retries 5",
+        f"  retries {max(5, math.ceil(front.hold_seconds))}",
         "  option redispatch 1",
         *([f"  http-request lua.await_replica if {no_replica}"] if can_hold else []),
-        f"  http-request return {_reply(503, 'No replica is ready.')} hdr Retry-After 10 if {no_replica}",
+        f"  http-request return {come_back} if {no_replica}",
+        # A request that finds the last replica dead is past those rules, and with no server left it would fail.
+        # So it tries port 0, where nothing can listen, once a second until there is a replica again.
+        "  http-request set-dst-port int(0)",
+        f"  server {NOWHERE} 127.0.0.1 backup maxconn {_MOST_CONNECTIONS}",
+        f"  http-error {come_back}",
         # These checks only connect. They keep a dead replica out while the controller is away.
         "  default-server check inter 2s fastinter 500ms downinter 1s rise 1 fall 3"
         " observe layer4 error-limit 3 on-error mark-down pool-purge-delay 1s",

@@ -213,6 +213,50 @@ def test_a_killed_replica_fails_only_what_it_had_in_hand_with_no_controller_abou
     bench.until(lambda traffic: traffic.down == {1})
 
 
+@pytest.mark.parametrize(("count", "policy"), [(1, "least_load"), (3, "round_robin")])
+def test_a_request_that_meets_the_last_replicas_just_dead_waits_for_the_next(bench, count, policy):
+    doomed = [bench.replica_process(number) for number in range(1, count + 1)]
+    bench.sync(policy=policy)
+    patient, impatient = bench.connect(), bench.connect()
+    assert bench.get(connection=patient) == 1
+    for each in doomed:
+        each.kill()
+        each.wait()
+    patient.request("POST", "/pay", b"x" * 20_000)
+    impatient.request("GET", "/never")
+    reply = bench.pool.submit(patient.getresponse)
+    bench.until(lambda traffic: reply.done() or len(traffic.down) == count)
+    bench.backends.clear()
+    # For longer than the pause between two tries.
+    with pytest.raises(TimeoutError):
+        pytest.fail(f"it got {reply.result(timeout=2.5).status}")
+    bench.until(lambda traffic: traffic.waiting == 2)
+    impatient.close()
+    bench.until(lambda traffic: traffic.waiting == 1)
+    server = bench.replica(9)
+    bench.sync()
+    assert json.load(reply.result())["name"] == 9
+    assert [(request["path"], len(request["body"])) for request in server.requests] == [("/pay", 20_000)]
+
+
+def test_a_request_that_met_a_dead_replica_does_not_wait_for_ever(bench):
+    bench.backends[1] = Backend(1, "127.0.0.1", free_port())
+    bench.sync(hold_seconds=1)
+    connection = bench.connect()
+    connection.request("GET", "/")
+    reply = connection.getresponse()
+    assert (reply.status, reply.getheader("Retry-After")) == (503, "10")
+    assert json.load(reply) == {"detail": "No replica is ready."}
+
+
+def test_a_waiting_request_is_told_to_come_back_when_its_worker_is_replaced(bench):
+    bench.sync()
+    held = bench.pool.submit(bench.get)
+    bench.until(lambda traffic: traffic.waiting == 1)
+    bench.sync(policy="round_robin")
+    assert held.result() == 503
+
+
 @pytest.mark.parametrize("body", [None, b"pay"])
 def test_a_delivered_request_is_never_repeated(bench, body):
     servers = [bench.replica(1), bench.replica(2)]
