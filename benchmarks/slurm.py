@@ -1,4 +1,4 @@
-"""A warm exec beside plain srun, and how often a wait asks slurmctld: python -m benchmarks.slurm"""
+"""A warm exec beside plain srun, and how often a wait asks slurmctld: python -m benchmarks.slurm [exec|wait]"""
 
 import os
 import statistics
@@ -11,8 +11,8 @@ from tests.integration.slurm.support import User, in_background, until
 from tests.support.isolation import isolate
 from tests.testbed.bed import Testbed
 
-ROUNDS = 7
-WATCHED_SECONDS = 30
+ROUNDS = 15
+WATCHED_SECONDS = 60
 
 
 def seconds_of(call):
@@ -31,8 +31,7 @@ def compare_exec(slurm, user):
     environ = {**os.environ, **user.environ, "USER": "ada"}
     contenders = {
         "ssh and srun": lambda: subprocess.run(srun, stdout=subprocess.DEVNULL, check=True),
-        "exec, in a running Python": lambda: user.execute("hostname"),
-        "skylaunch exec": lambda: subprocess.run(command, env=environ, stdout=subprocess.DEVNULL, check=True),
+        "skylaunch exec": lambda: subprocess.run(command, env=environ, capture_output=True, check=True),
     }
     rounds = [[seconds_of(call) for call in contenders.values()] for _round in range(ROUNDS + 1)][1:]
     print(f"hostname on two nodes, median of {ROUNDS}, load {os.getloadavg()[0]:.1f}")
@@ -56,8 +55,9 @@ def main():
     with Testbed() as bed:
         slurm = SlurmCluster(bed)
         user = User(slurm, bed.folder / "user")
-        compare_exec(slurm, user)
-        count_requests(slurm, user)
+        parts = {"exec": compare_exec, "wait": count_requests}
+        for name in sys.argv[1:] or parts:
+            parts[name](slurm, user)
 
 
 if __name__ == "__main__":

@@ -118,6 +118,7 @@ class CommandAccess:
     root: str | None = None  # the node's folder, where it is not the usual one
     terminal_argv: tuple[str, ...] = ()  # in place of `argv`, for a command that is to have the user's terminal
     shared_folder: str | None = None  # on a disk that all nodes see, for files on their way to them
+    warm_sign: str | None = None  # a path that exists while `argv` needs no new login, and so may be run on a guess
 
 
 Access: TypeAlias = "SshAccess | CommandAccess"

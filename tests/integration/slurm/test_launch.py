@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 
+from skylaunch import head_start
 from tests.integration.slurm.support import User, left_on, log_of, until
 from tests.support.ansible import Controller
 from tests.support.command import Terminal, at_a_terminal, skylaunch
@@ -97,6 +98,8 @@ def test_a_second_controller_runs_follows_and_cancels_jobs(module_slurm, elsewhe
     def sleepers():
         return [line for node in module_slurm.nodes for line in node.processes() if line == "sleep 4321"]
 
+    (noted,) = elsewhere.home.glob(f"clusters/*/{head_start.FILE}")
+    assert [os.path.exists(agent["socket"]) for agent in json.loads(noted.read_text())["agents"]] == [True] * 3
     skylaunch(elsewhere, "exec", "train", "-d", "sleep 4321")
     until(lambda: len(sleepers()) == 2)
     skylaunch(elsewhere, "cancel", "-y", "train", "3")

@@ -171,7 +171,9 @@ class SlurmProvider(Provider, Resizable):
         }
         terminal = login.way_to(job, node, root, comment.python, terminal=True)
         shared = f"{machine.details['folder']}/{job}.files"
-        return CommandAccess(argv, variables, root, terminal_argv=terminal, shared_folder=shared)
+        return CommandAccess(
+            argv, variables, root, terminal_argv=terminal, shared_folder=shared, warm_sign=login.warm_sign
+        )
 
     def node_settings(self, machine: Machine) -> dict[str, Any]:
         return {"head_root": _comment_of(machine).root_on(machine.details["node"])}

@@ -51,6 +51,11 @@ class Login:
         self.name = name
         self._channel = _open(name, way, context)
 
+    @property
+    def warm_sign(self) -> str:
+        """The socket of the connection that is kept. This machine is always logged in to."""
+        return str(self._channel.socket) if isinstance(self._channel, SshChannel) else "/"
+
     def ask(self, name: str, *arguments: object) -> Tagged:
         """One of our scripts that is safe to repeat."""
         return retry(lambda: self.ask_once(name, *arguments), may_pass, TRIES)

@@ -39,8 +39,8 @@ def _write_all(handle: int, data: bytes) -> None:
 def _become(connection: socket.socket) -> None:
     try:
         signal.set_wakeup_fd(-1)
-        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT):
-            signal.signal(number, signal.SIG_DFL)
+        for ignored in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT, signal.SIGQUIT):
+            signal.signal(ignored, signal.SIG_DFL)
         os.setsid()
         connection.settimeout(_REQUEST_SECONDS)
         streams = array.array("i")
@@ -93,8 +93,8 @@ def serve(patience: float) -> None:
             used_at = time.monotonic()
         elif time.monotonic() > used_at + patience:
             return
-        ready = select.select([listener, woken], [], [], 1)[0]
-        if listener in ready:
+        ready = select.select([listener.fileno(), woken], [], [], 1)[0]
+        if listener.fileno() in ready:
             connection = listener.accept()[0]
             pid = os.fork()
             if not pid:

@@ -105,8 +105,9 @@ class Submission:
             self._job = there[0].job
             return
         chosen, user, first = self.chosen, self.site.survey().user, self.slots[0]
-        paths = (settings.for_user(path, user) for path in (chosen.tmpdir, chosen.python))
-        comment = Comment(first, secrets.token_hex(6), _lifetime_seconds(self.spec, first), *paths, self.spec.record)
+        tmpdir, python = (settings.for_user(path, user) for path in (chosen.tmpdir, chosen.python))
+        seconds = _lifetime_seconds(self.spec, first)
+        comment = Comment(first, secrets.token_hex(6), seconds, tmpdir, python, self.spec.record)
         self._check_time(comment)
         variables = {
             "TOKEN": comment.token,
