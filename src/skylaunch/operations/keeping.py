@@ -54,8 +54,14 @@ def note_agents(env: Environment, request: Request, cluster: Cluster) -> None:
 
 
 def _can_start_early(node: Node) -> bool:
-    """Not with a password, nor through a provider's own program."""
-    return node.channel.is_local or (isinstance(node.channel, SshChannel) and node.channel.env is None)
+    """Not with a password, nor through a provider's own program that would have to log in."""
+    if isinstance(node.channel, SshChannel):
+        return node.channel.env is None
+    return node.channel.is_local or bool(_socket_of(node))
+
+
+def _socket_of(node: Node) -> str | None:
+    return str(node.channel.socket) if isinstance(node.channel, SshChannel) else getattr(node.access, "warm_sign", None)
 
 
 def _described(node: Node, agent: Agent) -> dict[str, Any]:
@@ -63,6 +69,6 @@ def _described(node: Node, agent: Agent) -> dict[str, Any]:
     return {
         "command": agent.command,
         "variables": None if channel.env is None else sorted(channel.env),
-        "socket": str(channel.socket) if isinstance(channel, SshChannel) else None,
+        "socket": _socket_of(node),
         "for_jobs": agent.python == RUNTIME_PYTHON,
     }
