@@ -13,12 +13,13 @@ from tests.support.users_ray import START_RAY
 from tests.support.watching import eventually, kill, processes_of
 
 
-def test_the_example_runs_and_leaves_only_its_log(controller):
+def test_the_example_runs_and_leaves_only_its_log_and_its_cost(controller):
     run = controller.run(REPOSITORY / "launch.yml")
     assert "[rank 0] 2 nodes found 664579 primes below 10000000\n" in run.output
     assert "WARNING" not in run.output
     assert run.result["cluster"]["status"] == "ABSENT"
-    assert [path for path in controller.home.rglob("*") if not path.is_dir()] == [Path(run.result["job"]["log_file"])]
+    left = {path for path in controller.home.rglob("*") if not path.is_dir()}
+    assert left == {Path(run.result["job"]["log_file"]), controller.home / "ledger" / "sightings.log"}
 
 
 def test_fault_14_sky_down_holds_when_the_playbook_is_killed(controller):
