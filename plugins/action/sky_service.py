@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..module_utils.engine.environment import Environment
-from ..module_utils.engine.interruption import MANAGED
+from ..module_utils.engine.interruption import SERVED
 from ..module_utils.engine.request import Request
 from ..plugin_utils.options import CLUSTER_OPTIONS, TASK_OPTIONS, options_from_variables
 from ..plugin_utils.step import StepAction
@@ -20,7 +20,7 @@ class ActionModule(StepAction):
         state={"choices": ["present", "absent"], "default": "present"},
     )
     shows = ("service", "plan")
-    if_interrupted = MANAGED
+    if_interrupted = SERVED
 
     def ends_things(self, options: dict[str, Any]) -> bool:
         return options["state"] == "absent"

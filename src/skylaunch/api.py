@@ -122,7 +122,7 @@ def _required(cluster: str | None) -> str:
 
 
 def _selection(names: Sequence[str], everything: bool = False) -> dict[str, Any]:
-    if bool(names) == everything:
+    if not (names or everything is True) or (names and everything):  # neither None nor "false" may mean all
         raise InputError("Give the clusters' names or all=True" + (", not both." if names else "."))
     return picking([_required(name) for name in names])
 

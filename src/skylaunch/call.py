@@ -24,6 +24,7 @@ from .with_ansible.inventory import Inventories
 
 T = TypeVar("T")
 Operation = Callable[[Environment, Request], object]  # what it returns is true if it changes something
+Words = str | Callable[[], str]  # a function, where they depend on what check mode has found
 
 
 def picking(names: Sequence[str]) -> dict[str, Any]:
@@ -31,6 +32,17 @@ def picking(names: Sequence[str]) -> dict[str, Any]:
     if len(names) == 1 and not any(character in names[0] for character in "*?["):
         return {"cluster": names[0]}
     return {"matching": list(names)} if names else {"all_clusters": True}
+
+
+def in_words(error: OSError) -> str:
+    """Mostly it is about the home, which the user may not know to exist."""
+    if not (error.filename and error.strerror):
+        return str(error)
+    home = os.path.realpath(os.path.expanduser(os.environ.get("SKYLAUNCH_HOME") or "~/.skylaunch"))
+    path = str(error.filename)
+    cure = f" Skylaunch keeps its files in {home}. Make that a writable folder with room, or set SKYLAUNCH_HOME."
+    is_about_home = os.path.isabs(path) and os.path.commonpath([home, path]) in (home, path)
+    return f"{path}: {error.strerror}.{cure if is_about_home else ''}"
 
 
 class Call:
@@ -51,6 +63,8 @@ class Call:
         self.reported: list[object] = []
         self.timings: dict[str, float] = {}
         self.farewells: dict[str, Farewell] = {}  # what an interrupt would leave going, as of now
+        self.is_ending = False
+        self.names: set[str] = set()  # that the user chose
         self.reporter = replace(
             reporter,
             say=lambda text: reporter.say(self.masker.mask(text)),
@@ -72,6 +86,8 @@ class Call:
         reporter, dryrun = (like.reporter, like.check_mode) if like else (self.reporter, self.dryrun)
         env = Environment.of(request, reporter, dryrun, self.inventories.for_request(request))
         self._environments.append(env)
+        chosen = [request.get(name) for name in ("job_name", "pool", "service", "owner", "storage")]
+        self.names.update(map(str, [request.cluster.name, *filter(None, chosen)]))
         return env
 
     def do(self, operation: Callable[[Environment, Request], T], **more: Any) -> T:
@@ -85,11 +101,22 @@ class Call:
         """Returns only if the answer is yes. Say first what is at stake."""
 
     def do_if_agreed(
-        self, operation: Operation, request: Request, question: str, title: str | None = None, by_default: bool = False
+        self, operation: Operation, request: Request, question: Words, title: str = "", by_default: bool = False
     ) -> None:
-        """The command first runs the operation in check mode, which says what it would do, and asks."""
-        with self.stage(title, keeps_line=False) if title else contextlib.nullcontext():
+        """The command first runs the operation in check mode, which says what it would do, and asks.
+
+        Minutes may pass before the answer, so one that ends things must keep to what it has shown. It has a `title`.
+        """
+        with self.ending(title) if title else contextlib.nullcontext():
             operation(self.env(request), request)
+
+    @contextlib.contextmanager
+    def ending(self, title: str) -> Iterator[None]:
+        """A stage that stops or deletes something."""
+        self.is_ending = not self.dryrun
+        with self.stage(title, keeps_line=False):
+            yield
+        self.is_ending = False
 
     def stage(self, title: str, keeps_line: bool = True) -> contextlib.AbstractContextManager[None]:
         """What the block takes its time for. The engine's own stages within it get no lines of their own."""

@@ -15,7 +15,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.variables
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.values import did_you_mean
 
-from .call import Call
+from .call import Call, in_words
 from .results import Result
 
 log = logging.getLogger("skylaunch")
@@ -45,7 +45,12 @@ def calling(keywords: Mapping[str, Any], **named: Any) -> Iterator[tuple[Call, R
     reporter = Reporter(log.info, log.warning, stage=stage, output=output)
     call = Call(given, reporter, dryrun, [inventory] if isinstance(inventory, str) else inventory)
     try:
-        yield call, call.request()
+        try:
+            yield call, call.request()
+        except BrokenPipeError:  # the caller's own standard output
+            raise
+        except OSError as failure:
+            raise SkyError(in_words(failure)) from failure
     except SkyError as error:
         error.args = (call.masker.mask(str(error)),)
         error.result = Result.of(call.close(str(error)))  # type: ignore[attr-defined]

@@ -34,7 +34,7 @@ def begin(words: list[str]) -> None:
         for agent in named[0]["agents"] if named else ():
             if (agent["for_jobs"] or modules) and (agent["socket"] is None or os.path.exists(agent["socket"])):
                 _start(agent, [".jobs", "grpc"] if agent["for_jobs"] else modules)
-    except (OSError, KeyError, TypeError, ValueError):
+    except (OSError, LookupError, TypeError, ValueError):
         return
 
 

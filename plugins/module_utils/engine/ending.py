@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Collection
 from dataclasses import replace
 
 from ..cluster.fleet import workers_of
@@ -56,10 +57,12 @@ def tear_down(
     known: Cluster | None = None,
     workers_only: bool = False,
     refuse_unknown: bool = False,
+    agreed: Collection[Place] | None = None,
 ) -> Cluster:
     """Delete whatever carries the cluster's labels, whatever the launch's settings. Only `sky_infra` narrows it.
 
     With `refuse_unknown`, a name that nothing carries and that this controller does not remember is an error.
+    `agreed` are the places that a question has shown. Machines in another region are an error too.
     """
     cached, cluster = env.cache.place, Cluster(request.cluster)
     near = next((each.place for each in (known or cluster).machines if request.covers(each.place)), None)
@@ -70,6 +73,8 @@ def tear_down(
     if twins and not found and request.infra.provider not in answers.failures:
         raise locate.is_elsewhere(request, locate.places_of(twins))
     namesakes.refuse_anothers(request, doomed)
+    if agreed is not None:
+        _refuse_unseen(request, doomed, agreed)
     if found:
         cluster = locate.with_machines(env, request, cluster, next(iter(found.values())))
     if not env.check_mode:
@@ -110,6 +115,15 @@ def tear_down(
             raise InputError(why)
         env.say(why)
     return replace(cluster, changed=changed)
+
+
+def _refuse_unseen(request: Request, doomed: list[Machine], agreed: Collection[Place]) -> None:
+    regions = {(place.provider, place.region) for place in agreed}
+    if unseen := [each for each in doomed if (each.place.provider, each.place.region) not in regions]:
+        raise InputError(
+            f"A cluster named {request.cluster.name!r} has turned up on {locate.places_of(unseen)} since the question, "
+            "so none of that name was deleted. Run down again."
+        )
 
 
 def _suspects(env: Environment, request: Request, near: Place | None) -> list[About]:

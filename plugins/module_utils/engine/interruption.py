@@ -19,6 +19,7 @@ MANAGED = (
     "The jobs controller goes on with every job and pool that it was given, and their rented machines go on billing. "
     "jobs_queue lists them, and pool_down ends a pool."
 )
+SERVED = "Once the jobs controller has the service, it goes on with it, and rented replicas go on billing."
 
 
 @dataclass(frozen=True)
@@ -34,11 +35,9 @@ class Farewell:
 
     @classmethod
     def of(cls, request: Request, remark: str, inventories: Sequence[str]) -> Farewell:
-        named = (
-            {"sky_controller": request.get("controller")}
-            if remark == MANAGED
-            else {"sky_cluster": request.cluster.name}
-        )
+        named = {"sky_controller": request.get("controller")} if remark in (MANAGED, SERVED) else {}
+        if remark != MANAGED:
+            named["sky_service" if remark == SERVED else "sky_cluster"] = _name(request, remark)
         if "owner" in request.values or request.awx:
             named["sky_owner"] = request.owner
         arguments = [*_extra_variables(named), *(word for source in inventories for word in ("-i", source))]
@@ -47,9 +46,9 @@ class Farewell:
     @classmethod
     def for_command(cls, request: Request, remark: str) -> Farewell:
         named = {"--owner": request.get("owner")}
-        if remark == MANAGED:
+        if remark in (MANAGED, SERVED):
             named["--controller-infra"] = request.get("controller")
-        name = request.cluster.name
+        name = _name(request, remark)
         arguments = [word for flag, value in named.items() if value for word in (flag, value)]
         arguments += [] if remark == MANAGED else ["--", name] if name.startswith("-") else [name]
         return cls(str(request.home), request.cluster.key, name, remark, arguments, is_command=True)
@@ -59,6 +58,8 @@ class Farewell:
         if self.remark == MANAGED:
             job = "ID" if self.is_command else "-e sky_job=ID"
             return f"{MANAGED} To end a job:\n  {self._command('jobs_cancel')} {job}"
+        if self.remark == SERVED:
+            return f"{SERVED} To delete it:\n  {self._command('serve_down')}"
         if (place := ClusterCache(Path(self.home), self.key).place) is None:
             return None
         doing = "running and billing" if registry.about(place.provider).capabilities.rented else "running"
@@ -69,6 +70,10 @@ class Farewell:
         if self.is_command:
             return shlex.join(["skylaunch", *verb.split("_"), *self.arguments])
         return shlex.join(["ansible-playbook", f"skylaunch.cluster.{verb}", *self.arguments])
+
+
+def _name(request: Request, remark: str) -> str:
+    return (remark == SERVED and request.get("service")) or request.cluster.name
 
 
 def _extra_variables(named: Mapping[str, str | None]) -> list[str]:

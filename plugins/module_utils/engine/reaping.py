@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -42,12 +43,13 @@ class _UnvisitedError(SkyError):
     """A cluster whose state is unknown may be at work, so it stays."""
 
 
-def reap(env: Environment, request: Request) -> list[dict[str, Any]]:
+def reap(env: Environment, request: Request, may_end: Callable[[Case], bool] | None = None) -> list[dict[str, Any]]:
+    """`may_end` is asked about each case that is due, in check mode too."""
     scope, providers = scope_of(env, request)
     env.say(f"Reaping {scope.in_words([about.name for about in providers])}.")
     answers = locate.ask(env, providers, lambda provider: _cases(env, provider, scope, request.get("stopped_age")))
     cases = [case for found in answers.by_provider.values() for case in found]
-    results = list(zip(cases, outcomes(lambda case: _settle(env, case), cases, _AT_ONCE), strict=True))
+    results = list(zip(cases, outcomes(lambda case: _settle(env, case, may_end), cases, _AT_ONCE), strict=True))
     history.share(env, request)
     reaped = [
         {"name": done.name, "provider": done.provider.about.name, "action": done.action, "reason": done.reason}
@@ -116,10 +118,10 @@ def _cases(env: Environment, provider: Provider, scope: Scope, stopped_age: floa
     return cases
 
 
-def _settle(env: Environment, case: Case) -> Case | None:
+def _settle(env: Environment, case: Case, may_end: Callable[[Case], bool] | None) -> Case | None:
     """Returns what was done, or would be."""
     if case.action:
-        return _carry_out(env, case)
+        return _carry_out(env, case, may_end)
     with contextlib.ExitStack() as stack:
         running = [machine for machine in case.machines if machine.state == "running"]
         try:
@@ -130,10 +132,12 @@ def _settle(env: Environment, case: Case) -> Case | None:
             return None
         action = "delete" if found == "down" else gentlest_end(case.provider, case.machines)
         reason = "nothing has looked after it for an hour" if found == "forgotten" else "its idle rule is due"
-        return _carry_out(env, replace(case, action=action, reason=reason))
+        return _carry_out(env, replace(case, action=action, reason=reason), may_end)
 
 
-def _carry_out(env: Environment, case: Case) -> Case:
+def _carry_out(env: Environment, case: Case, may_end: Callable[[Case], bool] | None) -> Case | None:
+    if may_end and not may_end(case):
+        return None
     if env.check_mode:
         return case
     cache = ClusterCache(env.home, case.key)

@@ -63,7 +63,11 @@ class Request:
 
     @cached_property
     def home(self) -> Path:
-        return Path(self.environ.get("SKYLAUNCH_HOME") or "~/.skylaunch").expanduser().resolve()
+        given = self.environ.get("SKYLAUNCH_HOME") or "~/.skylaunch"
+        try:
+            return Path(given).expanduser().resolve()
+        except RuntimeError:  # no such user, or a loop of links
+            raise InputError(f"Can't find the folder {given}. Set SKYLAUNCH_HOME to a folder's full path.") from None
 
     @cached_property
     def owner(self) -> str:

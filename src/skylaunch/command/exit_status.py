@@ -11,7 +11,7 @@ WRONG_USAGE = 2
 JOB_FAILED, JOB_NOT_FINISHED, JOB_NOT_FOUND, JOB_CANCELLED = 100, 101, 102, 103
 
 # An error comes from a node as text.
-_NO_SUCH_JOB = re.compile(r"(The cluster has no|There is no managed|and so no managed) jobs?\b")
+_NO_SUCH_JOB = re.compile(r"(The cluster ('.*' )?has no|There is no managed|and so no managed) jobs?\b")
 
 
 def of_job(job: Mapping[str, Any]) -> int:

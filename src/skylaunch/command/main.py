@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 import sys
 from typing import NoReturn
 
@@ -85,10 +86,26 @@ def main() -> NoReturn:
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message(), err=True)
     except click.UsageError as error:
-        click.echo(f"Error: {in_one_line(error)}", err=True)
+        _refuse(in_one_line(error))
     except click.Abort:
         sys.exit(130)
+    except OSError as error:  # of the help, as a verb reports its own
+        sys.stdout = None  # or Python would try again at its exit
+        sys.exit(f"Error: Can't write to standard output: {error.strerror}. Send it elsewhere.")
     sys.exit(_USAGE_ERROR)
+
+
+def _refuse(message: str) -> None:
+    import json
+
+    from ansible_collections.skylaunch.cluster.plugins.module_utils.url_masking import mask_urls
+
+    from .screen import STDERR, STDOUT, Screen
+
+    screen, message = Screen(STDERR, STDOUT), mask_urls(message)
+    screen.fail(message)
+    if "--json" in itertools.takewhile("--".__ne__, sys.argv[1:]):
+        screen.line(STDOUT, json.dumps({"error": message}, indent=2))
 
 
 def in_one_line(error: click.UsageError) -> str:

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import select
 import signal
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -19,10 +19,12 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request i
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.columns import render
 
-from ..call import Call, Operation
+from ..call import Call, Operation, Words, in_words
 from . import exit_status
 from .screen import STDERR, STDOUT, Screen
 from .wording import for_the_command, with_cure
+
+_UNCONFIRMED = "What was being ended is not confirmed gone, and may go on billing. Run the same command again."
 
 
 class Run(Call):
@@ -53,14 +55,16 @@ class Run(Call):
         if not os.isatty(0):
             raise InputError(f"There is no terminal to ask at, so nothing was changed. Add -y to agree: {question}")
         with self.screen.standing_still():
-            self.screen.write(STDERR, f"{question} [{'Y/n' if by_default else 'y/N'}] ")
-            answer = sys.stdin.readline()
+            early = _typed_ahead()
+            if self.screen.write(STDERR, f"{question} [{'Y/n' if by_default else 'y/N'}] {early}"):
+                raise InputError("The question can't be shown, so nothing was changed. Add -y to agree.")
+            answer = early or _typed_line()
             self.screen.write(STDERR, "" if answer else "\n")
         if not (answer.strip().lower() in ("y", "yes") or (by_default and answer == "\n")):
             raise _DeclinedError("Nothing was changed.")
 
     def do_if_agreed(
-        self, operation: Operation, request: Request, question: str, title: str | None = None, by_default: bool = False
+        self, operation: Operation, request: Request, question: Words, title: str = "", by_default: bool = False
     ) -> None:
         if not (self.yes or self.dryrun):
             env, said, since = self.env(request), list[str](), len(self.reported)
@@ -73,7 +77,7 @@ class Run(Call):
             with self.stage("Planning", keeps_line=False):
                 if not operation(replace(env, check_mode=True, reporter=reporter), request):
                     return
-            self.confirm(question, by_default)
+            self.confirm(question if isinstance(question, str) else question(), by_default)
             self._foretold = said
             del self.reported[since:]
         super().do_if_agreed(operation, request, question, title, by_default)
@@ -95,6 +99,8 @@ class Run(Call):
                 raise
             except Exception as error:
                 status = self._report(error)
+            if lost := self.screen.lost_output:
+                status = self._report_loss(lost, status)
         finally:
             for number, handler in earlier.items():
                 signal.signal(number, handler)
@@ -104,7 +110,7 @@ class Run(Call):
         if text in self._foretold:  # the plan, which stands above the question
             self._foretold.remove(text)
         else:
-            show(for_the_command(text))
+            show(for_the_command(text, self.names))
 
     def _output(self, data: bytes) -> None:
         """The cluster has masked its job's secrets. A password in a URL is masked only here."""
@@ -115,15 +121,19 @@ class Run(Call):
     def _report(self, error: Exception) -> int:
         from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.following import JobFailedError
 
-        if isinstance(error, BrokenPipeError) and not _is_read(STDOUT):  # as after `| head`
-            return 128 + signal.SIGPIPE
+        if error is self.screen.lost_output:
+            self.screen.close(succeeded=False)
+            self._closed_with("Standard output was lost, so the job was not followed to its end.")
+            return 0
         message, status = str(error), exit_status.of_error(str(error))
         if isinstance(error, JobFailedError):
-            is_all_shown = self.screen.has_shown_output and "log_limit" not in self.variables
-            message, status = error.brief if is_all_shown else message, exit_status.of_failed_jobs(self.result)
-        elif not isinstance(error, SkyError | OSError):
+            message = error.brief if self.screen.has_shown_output else message
+            status = exit_status.of_failed_jobs(self.result)
+        elif isinstance(error, OSError):
+            message = in_words(error)
+        elif not isinstance(error, SkyError):
             message = f"Skylaunch has a bug: {type(error).__name__}: {error}. {self._traceback(error)}"
-        message = for_the_command(with_cure(self.masker.mask(message)))
+        message = for_the_command(with_cure(self.masker.mask(message)), self.names)
         self.screen.close(succeeded=False)
         if isinstance(error, _DeclinedError):
             self.screen.line(STDERR, message)
@@ -131,6 +141,12 @@ class Run(Call):
             self.screen.fail(message)
         self._publish(self._closed_with(message))
         return status
+
+    def _report_loss(self, lost: OSError, status: int) -> int:
+        if isinstance(lost, BrokenPipeError):  # as after `| head`
+            return status or 128 + signal.SIGPIPE
+        self.screen.fail(f"Can't write to standard output: {lost.strerror}. Send it elsewhere.")
+        return status or exit_status.FAILED
 
     def _traceback(self, error: Exception) -> str:
         if not os.environ.get("SKYLAUNCH_DEBUG"):
@@ -156,8 +172,8 @@ class Run(Call):
             self.screen.erase_echo()
             self.screen.close(succeeded=False)
             going_on = filter(None, (farewell.in_words() for farewell in self.farewells.values()))
-            words = for_the_command("\n".join(going_on))
-            self.screen.line(STDERR, f"Interrupted. {words}".strip())
+            words = for_the_command("\n".join(going_on), self.names) or (_UNCONFIRMED if self.is_ending else "")
+            self.screen.last_words(f"Interrupted. {words}".strip())
             self._publish(self._closed_with(f"Interrupted. {words}".strip()))
         finally:
             signal.raise_signal(number)  # so that a script's loop ends too
@@ -168,9 +184,14 @@ class _DeclinedError(SkyError):
     pass
 
 
-def _is_read(descriptor: int) -> bool:
-    import select
+def _typed_line() -> str:
+    """A terminal hands over one line at a time."""
+    return os.read(0, 4096).decode(errors="replace")
 
-    watcher = select.poll()
-    watcher.register(descriptor, 0)
-    return not watcher.poll(0)
+
+def _typed_ahead() -> str:
+    """An Enter that was pressed before the question stood there is no answer to it."""
+    while select.select([0], [], [], 0)[0]:
+        if (line := _typed_line() or "n\n").strip():  # Ctrl-D is a no
+            return line
+    return ""

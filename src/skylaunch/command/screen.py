@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import stat
 import threading
 import time
 from collections.abc import Iterator
@@ -35,6 +36,7 @@ class Screen:
         self.is_live = os.isatty(STDERR) and os.environ.get("TERM") != "dumb"
         self._has_colour = self.is_live and not os.environ.get("NO_COLOR")
         self.has_shown_output = False
+        self.lost_output: OSError | None = None  # why standard output did not take all
         self._turn = threading.RLock()
         self._stage: _Stage | None = None
         self._is_within_a_block = False
@@ -62,15 +64,29 @@ class Screen:
         """A job's, untouched, so that its own progress bar redraws in place."""
         with self._turn:
             self._end_stage(succeeded=True)
-            self.write(self._output_to, data)
+            if failure := self.write(self._output_to, data):
+                raise failure  # a job may print for ever, so it is not followed for nobody
             self.has_shown_output, self._is_mid_line = True, not data.endswith(b"\n")
 
-    def write(self, descriptor: int, text: str | bytes) -> None:
+    def write(self, descriptor: int, text: str | bytes) -> OSError | None:
+        """A failure is only returned: a line that nobody reads must not leave a launch or a deletion half done."""
         with self._turn:
-            if self._is_drawn:
-                self._is_drawn = False
-                _write(STDERR, _ERASE)
-            _write(descriptor, text)
+            try:
+                if self._is_drawn:
+                    self._is_drawn = False
+                    _write(STDERR, _ERASE)
+                _write(descriptor, text)
+            except OSError as failure:
+                self.lost_output = failure if descriptor == STDOUT else self.lost_output
+                return failure
+            return None
+
+    def last_words(self, text: str) -> None:
+        """Ctrl-C also ends the `tee` of `2>&1 | tee log`, so then the terminal gets them too."""
+        self.line(STDERR, text)
+        with contextlib.suppress(OSError):
+            if stat.S_ISFIFO(os.fstat(STDERR).st_mode) and os.isatty(0):
+                _write(os.open(os.ttyname(0), os.O_WRONLY | os.O_NOCTTY), f"\n{text}\n")
 
     @contextlib.contextmanager
     def stage(self, title: str, keeps_line: bool) -> Iterator[None]:

@@ -83,7 +83,16 @@ def _option(name: str, flag: Flag) -> click.Option:
         kind = {"is_flag": True, "default": None}
     elif flag.metavar in ("FILE", "FOLDER"):
         kind["type"] = click.Path(file_okay=flag.metavar == "FILE", readable=False)  # for completion
+    elif flag.variable == "cluster":
+        kind |= {"multiple": True, "callback": _only_one}
     return (Rare if flag.rare else click.Option)([*flag.names.split(), name], help=flag.help, **kind)
+
+
+def _only_one(ctx: click.Context, param: click.Parameter, names: tuple[str, ...]) -> str | None:
+    """Of other flags the last counts. In `launch -c dev bash -c ls`, that would rent a cluster named `ls`."""
+    if len(set(names)) > 1:
+        raise click.UsageError("-c is given twice. If one belongs to your command, put the command in quotes.")
+    return names[0] if names else None
 
 
 def _own_options(asks: bool, dryrun: bool) -> list[click.Option]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
+from functools import partial
 
 from .flags import FLAGS
 from .registry import VERBS
@@ -27,15 +29,29 @@ _PHRASES = (
 _ALONE = r"(?<![\w'\"/.~=-])"
 _VARIABLE = rf"(?:-e |{_ALONE})sky_([a-z_]+)(?:=(true\b|false\b)?|(?![\w'\"/-]|\.\w))"
 _PLAYBOOK = rf"{_ALONE}(jobs|pool|serve|volumes?|storage|cost)_([a-z]+)(?![\w'\"/-]|\.\w)"
+# Where a message lists names, spells out a command or quotes a job's output.
+_USERS_TEXT = (
+    r"((?:Clusters there|names are|pools are|Its pools|Your services): .*?\.(?=\s|$)"
+    r"|\bskylaunch (?:logs|ssh|down|serve down) .*"
+    r"|\bJob \d+ \(.*\)"
+    r"|\nIts last lines[^\n]*:\n(?s:.*?)(?=\nThe whole log is in |\Z))"
+)
 _UNKNOWN_CLUSTER = r"(?m)(Nothing was deleted: )?\S+ has no cluster named .* Clusters there: .*(?<!act on it)\.$"
 
 
-def for_the_command(text: str) -> str:
+def for_the_command(text: str, names: Collection[str] = ()) -> str:
+    """`names` are the user's own, and stay: a cluster may be called `sky_task` or `cost_report`."""
     if _is_a_table(text) or not any(word in text for word in ("_", "playbook", " -i")):
         return text
+    parts = re.split(_USERS_TEXT, text)
+    parts[::2] = [_reworded(part, names) for part in parts[::2]]
+    return "".join(parts)
+
+
+def _reworded(text: str, names: Collection[str]) -> str:
     for pattern, replacement in _PHRASES:
         text = re.sub(pattern, replacement, text)
-    return re.sub(_PLAYBOOK, _verb, re.sub(_VARIABLE, _flag, text))
+    return re.sub(_PLAYBOOK, partial(_verb, names), re.sub(_VARIABLE, partial(_flag, names), text))
 
 
 def with_cure(error: str) -> str:
@@ -52,7 +68,9 @@ def _is_a_table(text: str) -> bool:
     return "\n" in text and "  " in (header := text.partition("\n")[0]) and header.isupper()
 
 
-def _flag(found: re.Match[str]) -> str:
+def _flag(names: Collection[str], found: re.Match[str]) -> str:
+    if found[0] in names:
+        return found[0]
     name, switch = found[1], found[2]
     if name in _WORDS or name not in FLAGS:
         return _WORDS.get(name, found[0])
@@ -63,7 +81,9 @@ def _flag(found: re.Match[str]) -> str:
     return spellings[0] + (f"{joint}{switch or ''}" if "=" in found[0] else "")
 
 
-def _verb(found: re.Match[str]) -> str:
+def _verb(names: Collection[str], found: re.Match[str]) -> str:
+    if found[0] in names:
+        return found[0]
     group, name = found[1], found[2]
     spellings = (f"{group} {name}", f"jobs {group} {name}", f"{group}s {name}", f"{group}-{name}")
     return next((f"`{words}`" for words in spellings if words in VERBS), found[0])

@@ -89,7 +89,7 @@ def test_without_a_terminal_a_launch_needs_yes(command, home):
 
 
 def test_what_stood_above_the_question_is_not_shown_again(command, monkeypatch):
-    def reap(env, request):
+    def reap(env, request, may_end):
         env.warn("A warning.")
         env.say("A plan." if env.check_mode else "A deed.")
         env.say("A remark.")

@@ -51,14 +51,31 @@ def autostop(run: Run, clusters: tuple[str, ...]) -> None:
     ending.autostop(run, run.request(idle_minutes=minutes, **values.selection(given, clusters)))
 
 
-@verb("stopped_age", "timer_minutes", _NARROWS, asks=True, dryrun=True)
+@verb(
+    "stopped_age",
+    "timer_minutes",
+    flags.changed("cluster", help="Only this cluster."),
+    _NARROWS,
+    asks=True,
+    dryrun=True,
+)
 def reap(run: Run) -> None:
     """End overdue clusters that can't end themselves, and delete what has had no cluster for an hour."""
     from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import reap_timer, reaping
 
+    shown = set()
+
     def with_timer(env: Environment, request: Request) -> bool:
+        def may_end(case: reaping.Case) -> bool:
+            deed = (case.provider.about.name, case.key, case.action)
+            if env.check_mode or run.yes:
+                shown.add(deed)
+            if deed not in shown:
+                env.warn(f"{case.name!r} on {deed[0]} was not in the question, so it is left. Run reap again.")
+            return deed in shown
+
         minutes = request.get("timer_minutes")
         new_timer = bool(minutes) and reap_timer.ensure_timer(env, request, minutes, reaping.scope_of(env, request)[1])
-        return bool(reaping.reap(env, request)) or new_timer
+        return bool(reaping.reap(env, request, may_end)) or new_timer
 
     run.do_if_agreed(with_timer, run.request(), "Go ahead?", "Reaping")

@@ -7,6 +7,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.environme
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.interruption import MANAGED
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import job_verbs, pool_verbs
+from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.columns import listing
 
 from .. import clusters, flags, values
 from ..run import Run
@@ -87,7 +88,16 @@ def cancel(run: Run, jobs: tuple[str, ...]) -> None:
     """Cancel managed jobs, and delete their machines. Each of JOBS is an id or a name."""
     if [bool(jobs), *(name in run.variables for name in ("job_name", "all", "pool"))].count(True) != 1:
         raise click.UsageError("Give one of: the jobs' ids or names, --name, --pool and --all.")
-    run.do_if_agreed(job_verbs.cancel, run.request(job=list(jobs) or None), "Cancel?", "Cancelling")
+    shown: list[int] = []
+
+    def cancel_shown(env: Environment, request: Request) -> list[int]:
+        shown[:] = job_verbs.cancel(env, request.with_variables(job=list(shown)) if shown else request)
+        return shown
+
+    def question() -> str:
+        return f"Cancel the managed job{'s' * (len(shown) > 1)} {listing(shown, limit=len(shown))}?"
+
+    run.do_if_agreed(cancel_shown, run.request(job=list(jobs) or None), question, "Cancelling")
 
 
 @verb(

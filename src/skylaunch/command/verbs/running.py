@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import click
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import Part
 
 from ...operations import running
 from .. import clusters, flags, values
@@ -75,5 +76,13 @@ def start(run: Run, clusters: tuple[str, ...]) -> None:
         picked = [one for one in picked if locate.find(run.env(one), one).status == "STOPPED"]
         if not picked:
             run.say("None of your clusters is stopped.")
+    if len(picked) == 1:
+        running.start(run, picked[0])
+        return
+    started: list[object] = []
     for one in picked:
+        run.reported[:] = [Part("clusters", list(started))]  # so that no part of one is laid at another's door
         running.start(run, one)
+        run.remember_inventories()
+        started.append(run.result["cluster"])
+    run.reported[:] = [Part("clusters", started)]
