@@ -13,7 +13,7 @@ from ansible.errors import AnsibleError
 from ..module_utils.cluster.identity import short_hash
 from ..module_utils.engine import codec, example, inventories, spelling, targets, variables
 from ..module_utils.engine.environment import Environment, Reporter
-from ..module_utils.engine.interruption import MANAGED, Farewell
+from ..module_utils.engine.interruption import MANAGED, SERVED, Farewell
 from ..module_utils.engine.model import Cluster, Nodes, Plan, Progress
 from ..module_utils.engine.request import Request
 from ..module_utils.engine.result import sky_result
@@ -202,7 +202,7 @@ class StepAction(SkyAction):
             yield
             return
         sources = [source for source in internals.named_inventories() if Path(source).exists()]
-        subject = "managed" if self.if_interrupted == MANAGED else env.key
+        subject = {MANAGED: "managed", SERVED: "service"}.get(self.if_interrupted, env.key)
         interrupt.leave(subject, Farewell.of(request, self.if_interrupted, sources))
         try:
             yield

@@ -5,7 +5,7 @@ from __future__ import annotations
 import click
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import cost_verb
 
-from .. import flags
+from .. import clusters, flags
 from ..run import Run
 from ..verb import verb
 
@@ -19,7 +19,7 @@ from ..verb import verb
     "report_file",
     flags.changed("infra", help="Only on this provider, region or zone."),
 )
-@click.argument("name", required=False)
+@click.argument("name", required=False, callback=clusters.not_empty)
 def cost_report(run: Run, name: str | None) -> None:
     """List what has run, live or ended, and its cost at list prices.
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.interruption import MANAGED
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.interruption import SERVED
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import serve_verbs
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.columns import listing
@@ -51,7 +51,7 @@ def _bring_up(run: Run, must_exist: bool, **given: str) -> None:
     if (path := run.variables.get("service_token", NO_TOKEN)) != NO_TOKEN:
         given["service_token"] = _token_in(Path(path))
     request = run.request(**given)
-    run.leaves_going(request, MANAGED)
+    run.leaves_going(request, SERVED)
     serve_up.up(run.env(request), request, must_exist, lambda question: run.confirm(question, by_default=True))
 
 
@@ -120,7 +120,8 @@ def down(run: Run, services: tuple[str, ...], everything: bool) -> None:
     failures = []
     for name in names:
         try:
-            run.do(serve_verbs.down, service=name)
+            with run.ending(f"Deleting {name}"):
+                run.do(serve_verbs.down, service=name)
         except SkyError as error:
             failures.append(f"{name}: {error}")
     if failures:

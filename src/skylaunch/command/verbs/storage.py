@@ -78,4 +78,5 @@ def _delete(run: Run, names: Sequence[str]) -> None:
             storage.delete(replace(run.env(request), check_mode=True, reporter=saying), request, refuse_unknown=True)
         run.confirm("That can't be undone. Delete?")
     for request in requests:
-        storage.delete(run.env(request), request, refuse_unknown=True)
+        with run.ending(f"Deleting {request.get('storage')}"):
+            storage.delete(run.env(request), request, refuse_unknown=True)
