@@ -55,6 +55,11 @@ def test_own_hosts_serve_and_take_a_pool_and_its_job_from_a_controller_on_this_m
     try:
         service = bring_up_twice(site, service_on("inventory/gpus"))
         assert service["replicas"][0]["infra"] == "inventory/gpus"
+        # With no host to spare, the old replica goes first, and requests wait for the new one.
+        with Load(service["endpoint"]) as load:
+            site.run("serve_up", sky_task=service_on("inventory/gpus"), sky_envs={"WORD": "new"})
+            eventually(lambda: "new" in dict(load.heard_from()), "an answer of the new version")
+        assert load.failures == []
         # The only host is taken, so the job waits for it.
         site.run("jobs_launch", sky_infra="inventory/gpus", sky_run="echo on $(hostname)", sky_detach=True)
         take_down(site, service)

@@ -51,7 +51,7 @@ def test_a_service_comes_up_with_its_variables_logs_and_leases_and_goes_without_
     second = cluster_of(site, 2)
     envs = [each.envs for each in site.world.executions if each.cluster == second]
     assert envs == [{"SKYPILOT_SERVE_REPLICA_ID": "2", "SKYLAUNCH_PORT": "8000"}] * 2
-    assert site.files.log(2).read_text() == f"setup of {second}\nrun of {second}\n"
+    site.until(lambda: site.files.log(2).read_text() == f"setup of {second}\nrun of {second}\n")
     assert site.world.leases == dict.fromkeys(site.world.clusters, 3600)
     site.take_down()
 
@@ -67,7 +67,7 @@ def test_a_rolling_update_tries_one_replica_first_and_never_has_fewer_than_befor
     site.settle()
     assert site.replicas("id", "version") == [(4, 2), (5, 2), (6, 2)]
     assert (min(map(len, site.world.rotations)), site.world.cut_off) == (3, [])
-    assert not (site.store.submission("first") / "secrets.json").exists()
+    site.until(lambda: not (site.store.submission("first") / "secrets.json").exists())
 
 
 def test_a_blue_green_update_moves_all_traffic_at_once(site):
@@ -101,7 +101,7 @@ def test_a_replica_is_deleted_only_after_its_requests_or_the_limit(site, monkeyp
 )
 def test_a_version_that_never_becomes_ready_fails_and_the_old_one_serves_on(site, folder, reason):
     serving(site, 2)
-    site.order(folder, 1, probe={"initial_delay_seconds": 0.05})
+    site.order(folder, 1, probe={"initial_delay_seconds": 0.05} if folder == "mute" else None)
     site.until(lambda: site.shown["failed_version"] == 2 and site.is_settled())
     assert (site.shown["status"], site.shown["version"], site.world.rotations) == ("READY", 1, [{1, 2}])
     assert reason in site.shown["message"]
