@@ -118,7 +118,7 @@ PROVIDER_SETTINGS = {
         "custom_metadata", "dws", "enable_docker", "kueue", "pod_config", "provision_timeout", "quota",
         "remote_identity", "set_pod_resource_limits",
     ),
-    "slurm": ("container_mounts", "pricing", "prometheus", "submit_as_user", "username_map"),
+    "slurm": ("cpu_partition", "quota", "sbatch_options"),
     "vast": ("create_instance_kwargs", "datacenter_only"),
 }  # fmt: skip
 
