@@ -50,6 +50,18 @@ def applies(request: Request, machines: Sequence[Machine]) -> bool:
     return is_rented and bool(wanted(request) or standing_budget(machines))
 
 
+def warn_if_unarmed(env: Environment, request: Request, machines: Sequence[Machine]) -> None:
+    """For `exec`, which moves no deadline. It often gets the variables of the launch, and those are in force."""
+    head, limit, standing = machines[0], wanted(request), standing_budget(machines)
+    is_kept = standing.limit == limit if standing else head.expires_at is not None and not head.record
+    unarmed = {
+        "sky_max_total_cost": limit and not is_kept and registry.about(head.place.provider).capabilities.rented,
+        "sky_max_hours": (request.get("max_hours") or 0) > 0 and head.expires_at is None,
+    }
+    for name in filter(unarmed.get, unarmed):
+        env.warn(f"{name} does not bound this job, as it is a rule of the cluster. Set it with autostop or launch.")
+
+
 def affordable(request: Request, choices: list[Choice]) -> list[Choice]:
     """Those on which the budget can be kept, so that no failover leaves it either."""
     if (limit := wanted(request)) is None:

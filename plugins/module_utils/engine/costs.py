@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..errors import InputError, SkyError
@@ -20,6 +21,7 @@ from ..ledger.window import Window
 from ..node.stages import replace_file
 from ..plan.offer import Place
 from ..providers import registry
+from ..waiting import Say
 from . import history, locate
 from .environment import Environment
 from .model import Part
@@ -29,16 +31,45 @@ _WRITERS = {".csv": lambda report: text.as_csv(report.rows), ".html": page.as_ht
 
 
 def review(request: Request) -> None:
-    Window.of(request.get("since"), request.get("until"), time.time())
+    window_of(request)
     history.review(request)
     for path in request.get("report_file", ()):
         if path.suffix.lower() not in _WRITERS:
             raise InputError(f"sky_report_file: can't tell what to write to {path}. End its name in .html or .csv.")
 
 
-def report(env: Environment, request: Request) -> bool:
-    """Returns whether a file of `sky_report_file` changed, or would."""
+def window_of(request: Request, now: float | None = None) -> Window:
+    return Window.of(request.get("since"), request.get("until"), now or time.time())
+
+
+def report(env: Environment, request: Request, gaps: Iterable[str] = ()) -> bool:
+    """Returns whether a file of `sky_report_file` changed, or would. `gaps` are as in `Report`."""
     review(request)
+    gaps = set(gaps)
+    sightings, asked = _gather(env, request, gaps)
+    now = time.time()
+    wanted = (period for period in periods(sightings, now) if _is_asked_for(request, period))
+    made = build(wanted, window_of(request, now), request.get("group_by", "owner"))
+    unasked = {row["provider"] for row in made.rows if row["status"] == "unconfirmed" and row["price"] != 0} - asked
+    for provider in sorted(unasked):
+        env.warn(f"{provider} is not enabled here, so what was last seen running there is not confirmed. See check.")
+    made.gaps, made.only = sorted(gaps | unasked), _narrowing(request) or None
+    env.note(Part("costs", made.rows))
+    env.note(Part("cost_totals", made.totals()))
+    env.say(text.tables(made))
+    for caveat in made.caveats:
+        env.say(caveat)
+    changes = [_write(env, made, path) for path in request.get("report_file", ())]
+    return any(changes)
+
+
+def _gather(env: Environment, request: Request, gaps: set[str]) -> tuple[Iterator[Sighting], set[str]]:
+    """All sightings, as an iterator so that they are freed once read; and the providers that were asked."""
+
+    def warn(message: str) -> None:
+        gaps.add("a part of the ledger")
+        env.warn(message)
+
     ledger = Ledger(env.home)
     shared = SharedLedger(ledger, request.get("ledger"), request.environ) if request.get("ledger") else None
     with contextlib.ExitStack() as stack:
@@ -46,27 +77,19 @@ def report(env: Environment, request: Request) -> bool:
         is_reached = False
         if shared:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory())) if env.check_mode else shared.copies
-            is_reached, fetched = _fetch(env, shared, folder)
-        sightings = ledger.read(env.warn, fetched)
-    news = _look(env, sightings)
+            is_reached, fetched = _fetch(env, shared, folder, warn)
+        sightings = ledger.read(warn, fetched)
+    news, asked = _look(env, sightings, gaps)
     history.keep(env, news)
     if shared and is_reached and not env.check_mode:
         try:
             shared.mend()
         except (SkyError, OSError) as error:
             env.warn(f"The shared ledger was read, but not written to, so others may miss rows of this one: {error}")
-    now = time.time()
-    wanted = (period for period in periods([*sightings, *news], now) if _is_asked_for(request, period))
-    made = build(wanted, Window.of(request.get("since"), request.get("until"), now), request.get("group_by", "owner"))
-    env.note(Part("costs", made.rows))
-    env.note(Part("cost_totals", made.totals()))
-    env.say(text.tables(made))
-    if not made.rows and (narrowing := _narrowing(request)):
-        env.say(f"Only {narrowing} was looked for.")
-    return any([_write(env, made, path) for path in request.get("report_file", ())])  # noqa: C419 (writes each)
+    return itertools.chain(sightings, news), asked
 
 
-def _fetch(env: Environment, shared: SharedLedger, folder: Path) -> tuple[bool, list[Path]]:
+def _fetch(env: Environment, shared: SharedLedger, folder: Path, warn: Say) -> tuple[bool, list[Path]]:
     """Whether the bucket answered, and the files of all that it has ever given."""
     is_reached, files = False, []
     try:
@@ -74,16 +97,16 @@ def _fetch(env: Environment, shared: SharedLedger, folder: Path) -> tuple[bool, 
         is_reached = True
     except (SkyError, OSError) as error:
         env.note(Part("unreachable.ledger", str(error)))
-        env.warn(f"The shared ledger can't be reached, so others' latest rows are missing: {error}")
+        warn(f"The shared ledger can't be reached, so others' latest rows are missing: {error}")
     try:
-        files = shared.files(folder, env.warn)
+        files = shared.files(folder, warn)
     except OSError as error:
-        env.warn(f"This controller's copy of the shared ledger can't be read, so others' rows are missing: {error}")
+        warn(f"This controller's copy of the shared ledger can't be read, so others' rows are missing: {error}")
     return is_reached, files
 
 
-def _look(env: Environment, sightings: Iterable[Sighting]) -> list[Sighting]:
-    """At what runs now, recorded or not, and for what was last seen billing."""
+def _look(env: Environment, sightings: Iterable[Sighting], gaps: set[str]) -> tuple[list[Sighting], set[str]]:
+    """At what runs now, recorded or not, and for what was last seen billing. Also returns who was asked."""
     answers = locate.ask(env, env.usable, lambda provider: provider.machines())
     billing = _last_seen_billing(sightings)
     # Each controller has a `local` of its own, so only this home's are expected there.
@@ -93,9 +116,10 @@ def _look(env: Environment, sightings: Iterable[Sighting]) -> list[Sighting]:
     listed = [machine for machines in answers.by_provider.values() for machine in machines]
     news, unanswered = history.census(env, listed, expected)
     for provider, why in {**{site.provider: why for site, why in unanswered.items()}, **answers.failures}.items():
+        gaps.add(provider)
         env.note(Part(f"unreachable.{provider}", why))
         env.warn(f"{provider} did not answer, so what runs there now is not confirmed, and may be missing. {why}")
-    return news
+    return news, {*answers.by_provider, *answers.failures}
 
 
 def _last_seen_billing(sightings: Iterable[Sighting]) -> list[Site]:

@@ -68,6 +68,7 @@ def plan_job(env: Environment, request: Request, workdir_only: bool = True) -> N
             + "Ask for less, or launch another cluster."
         )
     namesakes.review_reuse(request, cluster.machines, env.warn)
+    budget.warn_if_unarmed(env, request, cluster.machines)
     if request.get("down"):
         locate.require_named(env, request, cluster)
     return Nodes(cluster)

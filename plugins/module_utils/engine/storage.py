@@ -189,6 +189,13 @@ def _delete_disks(env: Environment, request: Request, name: str) -> None:
         )
     if cluster.status != "STOPPED":
         raise InputError(f"The cluster {name!r} is {cluster.status}, so its disks are in use and are spared. Use down.")
+    # `find` stops at the place that it remembers, and `tear_down` takes all that has the name on that provider.
+    named = [one for one in env.provider(cluster.place.provider).machines(env.key) if request.covers(one.place)]
+    if any(one.place.region != cluster.place.region for one in named):
+        raise InputError(
+            f"There is a cluster named {name!r} on {locate.places_of(named)}. Nothing was deleted. "
+            "Say which with sky_infra."
+        )
     ending.tear_down(env, request, cluster)
 
 

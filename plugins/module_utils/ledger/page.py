@@ -36,6 +36,7 @@ def as_html(report: Report) -> str:
     return environment.from_string((TEMPLATES / "costs.html.j2").read_text(encoding="utf-8")).render(
         period=period_in_words(report),
         total=report.total.as_result(),
+        caveats=report.caveats,
         by=report.by,
         groups=groups[:_MOST_ROWS],
         colours=colours,

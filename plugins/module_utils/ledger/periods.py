@@ -70,9 +70,9 @@ def periods(sightings: Iterable[Sighting], now: float) -> Iterator[Period]:
     sites: dict[Site, list[Sighting]] = {}
     for sighting in sightings:
         sites.setdefault(sighting.site, []).append(sighting)
-    for site, own in sites.items():
+    for site in list(sites):
         story = _Story()
-        for sighting in sorted(own, key=lambda each: each.at):
+        for sighting in sorted(sites.pop(site), key=lambda each: each.at):
             story.add(sighting)
         yield from story.periods(site, now)
 

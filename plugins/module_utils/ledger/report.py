@@ -71,6 +71,14 @@ class Report:
     total: Total = field(default_factory=Total)
     groups: dict[str, Total] = field(default_factory=lambda: defaultdict(Total))
     days: dict[int, dict[str, float]] = field(default_factory=dict)  # each group's dollars, by the day's number
+    only: str | None = None  # what narrowed it, in words
+    gaps: list[str] = field(default_factory=list)  # the sources that could not be asked or read
+
+    @property
+    def caveats(self) -> list[str]:
+        """Why the total need not be all that was spent. A page is read without the run's warnings."""
+        lacks = [f"The total may be wrong, as this could not be asked or read: {', '.join(self.gaps)}."]
+        return lacks * bool(self.gaps) + [f"Only {self.only} was looked for."] * bool(self.only)
 
     @property
     def ranked_groups(self) -> list[Row]:
@@ -87,6 +95,7 @@ class Report:
             "groups": self.ranked_groups,
             "days": days,
             "leaves_out": LEAVES_OUT,
+            "gaps": self.gaps,
         }
 
 

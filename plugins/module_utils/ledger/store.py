@@ -68,7 +68,7 @@ class Ledger:
     def read(self, warn: Say, others: Iterable[Path] = ()) -> list[Sighting]:
         """All that is readable here and in the other files, each sighting once."""
         seen: set[bytes] = set()
-        found = [sighting for path in (self.file, *others) for sighting in _read(path, seen, warn)]
+        found = list(_sharing(sighting for path in (self.file, *others) for sighting in _read(path, seen, warn)))
         return found + [sighting for sighting in self.latest() if sighting.encode() not in seen]
 
     def _path_of(self, site: Site) -> Path:
@@ -103,6 +103,18 @@ def _read(path: Path, seen: set[bytes], warn: Say) -> Iterator[Sighting]:
         warn(f"{damaged} line(s) of the ledger's file {path} are damaged, and left out. All its other lines count.")
     if newer:
         warn(f"{newer} line(s) of the ledger's file {path} are from a newer Skylaunch, and left out. Upgrade this one.")
+
+
+def _sharing(sightings: Iterable[Sighting]) -> Iterator[Sighting]:
+    """Most say what their site's last one said, so one copy of that serves both."""
+    latest: dict[Site, Sighting] = {}
+    for at, site, subject, machines, asked_at, ended in sightings:
+        if before := latest.get(site):
+            site = before.site
+            subject = before.subject if subject == before.subject else subject
+            machines = before.machines if machines == before.machines else machines
+        latest[site] = Sighting(at, site, subject, machines, asked_at, ended)
+        yield latest[site]
 
 
 def _read_latest(path: Path) -> tuple[Sighting | None, bool]:

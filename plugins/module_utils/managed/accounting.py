@@ -59,22 +59,37 @@ def show_budget(env: Environment, request: Request, chosen: Sequence[Choice]) ->
 
 
 def within_budget(env: Environment, request: Request, order: Mapping[str, Any], position: int) -> Request:
-    """The request for one launch, with what is left as the cluster's own budget, which holds if this controller dies.
-
-    The earlier clusters count with the most that they can have cost.
-    """
-    limit, purpose = budget.wanted(request), request.purpose
-    if limit is None or purpose is None:
+    """The request for one launch, with what is left as the cluster's budget, which holds if this controller dies."""
+    if budget.wanted(request) is None or request.purpose is None:
         return request
     if locate.find(env, request).machines:  # it keeps what it was given
         return request.with_variables(max_total_cost=None)
+    left, limit = _left_of_budget(env, request, order, position)
+    if left < round(limit, 6):
+        env.say(f"{dollars(left)} is left of the budget of {dollars(limit)}.")
+    return request.with_variables(max_total_cost=left)
+
+
+def why_spent(env: Environment, request: Request, order: Mapping[str, Any], position: int) -> str | None:
+    """For a job that has lost its cluster: the refusal that a new one would meet."""
+    if budget.wanted(request) and request.purpose and request.purpose.kind == "job":
+        try:
+            _left_of_budget(env, request, order, position)
+        except InputError as refusal:
+            return str(refusal)
+    return None
+
+
+def _left_of_budget(env: Environment, request: Request, order: Mapping[str, Any], position: int) -> tuple[float, float]:
+    """What is left, and of how much. The clusters so far count with the most that they can have cost."""
     shares, now = order["account"].get("shares"), time.time()
-    limit *= shares[position] if shares else 1
+    limit = request.get("max_total_cost") * (shares[position] if shares else 1)
+    account = request.purpose and request.purpose.account
     spent, own_prices = 0.0, []
     for period in periods(Ledger(env.home).read(env.warn), now):
         subject = period.subject
         is_own = subject.cluster == request.cluster.name
-        if subject.account == purpose.account and (is_own or not shares):
+        if subject.account == account and (is_own or not shares):
             spent += (subject.price or 0) * node_hours(period.runs, Window(0, now))[2]
             own_prices += [subject.price or 0] * is_own
     left, hourly_cost = round(limit - spent, 6), min(own_prices, default=0) * request.task.num_nodes
@@ -82,9 +97,7 @@ def within_budget(env: Environment, request: Request, order: Mapping[str, Any], 
     if left <= 0 or seconds_bought(left, hourly_cost) < budget.LEAST_SECONDS:
         whose = "this task's share" if shares else "the budget"
         raise InputError(f"sky_max_total_cost: {whose} of {dollars(limit)} is spent. Launch the job again with more.")
-    if spent:
-        env.say(f"{dollars(left)} is left of the budget of {dollars(limit)}.")
-    return request.with_variables(max_total_cost=left)
+    return left, limit
 
 
 def fetch_history(env: Environment, request: Request, head: Node) -> None:
@@ -107,6 +120,13 @@ def fetch_history(env: Environment, request: Request, head: Node) -> None:
             bookmark.with_suffix(".due").unlink(missing_ok=True)
     except (SkyError, OSError) as error:
         env.warn(f"The jobs controller's history of costs was not fetched: {error}")
+
+
+def was_due_since(env: Environment, moment: float) -> bool:
+    """Whether the jobs controller in hand got work after that, of which this home has not fetched the end."""
+    with contextlib.suppress(OSError):
+        return (Ledger(env.home).folder / "fetched" / f"{env.key}.due").stat().st_mtime > moment
+    return False
 
 
 def is_fetched(env: Environment) -> bool:

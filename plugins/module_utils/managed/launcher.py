@@ -23,8 +23,8 @@ from ..engine.launch import bring_up
 from ..engine.model import Plan
 from ..engine.request import Request
 from ..errors import InputError, NoGpuError, SkyError
-from ..node.stages import read_record, write_private
-from . import accounting, serve_launch, submission
+from ..node.stages import write_private
+from . import accounting, serve_launch
 from .clusters import Launched, Preference, Target
 from .site import Site
 
@@ -85,8 +85,7 @@ def _bring_up(
     if preference is None:
         nodes = files.send(env, request, planning.plan_job(env, request, workdir_only=False))
     else:
-        order = read_record(site.folder / "submissions" / target.folder / submission.ORDER)
-        request = accounting.within_budget(env, request, order, target.position)
+        request = accounting.within_budget(env, request, site.order(target), target.position)
         plan = plan_with(env, request, preference)
         nodes = bring_up(env, request, serve_launch.with_ports_closed(plan, wish) if wish else plan)
     write_private(site.nodes_file(target), codec.encode(nodes))

@@ -8,6 +8,7 @@ import json
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -19,6 +20,7 @@ from ..engine.nodes import open_nodes
 from ..errors import SkyError
 from ..parallel import each
 from ..waiting import Say
+from . import accounting
 from .clusters import Ended, Launched, Preference, Target
 from .launcher import OUTCOME_MARK
 from .site import Site
@@ -57,7 +59,15 @@ class PlaybookSteps:
     def watch(
         self, target: Target, job: int, offset: int, on_log: Callable[[int, bytes], None], stop: threading.Event
     ) -> Ended:
-        return Watcher(*self.site.open(target), self._listings, stop).follow(job, offset, on_log)
+        env, request = self.site.open(target)
+        watcher = Watcher(env, request, self._listings, stop)
+        ended = watcher.follow(job, offset, on_log)
+        if ended.status != "LOST":
+            return ended
+        if spent := accounting.why_spent(env, request, self.site.order(target), target.position):
+            return replace(ended, reason=f"{spent}\n{ended.reason}", limit="budget")
+        is_due = any(machine.expires_at and machine.expires_at <= time.time() for machine in watcher.cluster.machines)
+        return replace(ended, limit="lifetime") if is_due and "max_hours" in request.values else ended
 
     def await_loss(self, target: Target, stop: threading.Event) -> None:
         Watcher(*self.site.open(target), self._listings, stop).await_loss()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import Any
 
 from ..engine.environment import Environment, Reporter
 from ..engine.request import Request
@@ -26,6 +27,9 @@ class Site:
     def nodes_file(self, target: Target) -> Path:
         """Where a launcher leaves the `Nodes` that the job is then submitted to."""
         return self.folder / "submissions" / target.folder / f"nodes-{target.cluster}"
+
+    def order(self, target: Target) -> dict[str, Any]:
+        return read_record(self.folder / "submissions" / target.folder / submission.ORDER)
 
     def open(self, target: Target, say: Say = say_nothing) -> tuple[Environment, Request]:
         site = read_record(self.folder / "site.json")

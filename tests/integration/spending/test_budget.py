@@ -132,6 +132,20 @@ def test_the_plan_shows_the_hours_and_leaves_out_what_has_no_price(world):
     assert (totals["cost"], totals["unpriced_node_hours"], totals["complete"]) == (None, 2, False)
 
 
+def test_exec_warns_of_a_limit_that_the_cluster_does_not_have(world):
+    def unarmed(**given):
+        call = world.caller(cluster="capped", run="true", **given)
+        call(planning.plan_job)
+        return [warning.split()[0] for warning in call.warnings]
+
+    world.launch("capped", max_total_cost=20)
+    assert unarmed() == unarmed(max_total_cost=20, max_hours=-1) == []
+    assert unarmed(max_total_cost=5) == ["sky_max_total_cost"]
+    world.down("capped")
+    world.launch("capped")
+    assert unarmed(max_total_cost=5, max_hours=1) == ["sky_max_total_cost", "sky_max_hours"]
+
+
 def deadline_of(world, name):
     return ends(world.caller(cluster=name)(locate.find))
 
@@ -167,6 +181,25 @@ def test_a_managed_job_that_is_watched_to_its_deadline_is_told_that_the_budget_i
     job.down()
     last = job.launch()
     assert (last.outcome, "the budget of $4.00 is spent" in last.message, world.count()) == ("refused", True, 0)
+
+
+@pytest.mark.parametrize(
+    ("given", "limit"),
+    [
+        ({"max_total_cost": 1}, "budget"),
+        ({"max_total_cost": 9, "max_hours": 2}, "lifetime"),
+        ({"max_total_cost": 9, "max_hours": 5}, None),
+    ],
+)
+def test_the_end_of_a_managed_jobs_budget_or_lifetime_is_told_from_a_preemption(world, given, limit):
+    job = ManagedJob(world, {"run": "true"}, infra="gcp", use_spot=True, **given)
+    assert job.launch().outcome == "up"
+    ended = job.follow_until(2)
+    assert (ended.limit, "the budget of $1.00 is spent" in ended.reason) == (limit, limit == "budget")
+
+
+def test_a_managed_job_may_have_an_empty_task(world):
+    assert ManagedJob(world, {}, infra="gcp", run="true").launch().outcome == "up"
 
 
 def test_the_tasks_of_a_group_share_the_budget_by_their_prices(world):

@@ -1,12 +1,20 @@
 """The history of costs, on the fakes and an injected clock."""
 
 import csv
+import html
+import os
+import re
 import shutil
 from dataclasses import replace
 from unittest import mock
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, files, reaping
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import (
+    ending,
+    files,
+    history,
+    reaping,
+)
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import Cluster, Nodes
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Purpose
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.sending import delivery
@@ -14,7 +22,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import In
 from ansible_collections.skylaunch.cluster.plugins.module_utils.ledger.store import Ledger
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import cost_verb
 
-from tests.integration.spending.world import ManagedJob
+from tests.integration.spending.world import BEGINNING, ManagedJob
 from tests.support.engine import Caller
 from tests.support.watching import eventually
 
@@ -125,6 +133,34 @@ def test_a_provider_that_does_not_answer_is_not_believed_to_have_ended_anything(
     assert "aws" in report.result["unreachable"]
     world.aws.heal()
     assert rows_of(world.at(5).costs(), "status", "cost", "estimated") == [("running", 15, False)]
+
+
+def test_a_total_that_is_narrowed_or_doubtful_says_so_on_the_page_too(world, tmp_path):
+    def told(**given):
+        report = world.costs(report_file=[tmp_path / "costs.html"], **given)
+        caveats = re.findall(r'class="caveat">(.*)</p>', html.unescape((tmp_path / "costs.html").read_text()))
+        assert set(caveats) <= set(report.heard) and bool(report.warnings) == bool(report.result["cost_totals"]["gaps"])
+        return caveats
+
+    world.at(0).launch("busy", "aws")
+    assert world.at(1) and told() == []
+    assert told(owner="tester") == ["Only the owner 'tester' was looked for."]
+    doubt = "The total may be wrong, as this could not be asked or read: {}."
+    assert world.at(2) and told(providers="gcp") == [doubt.format("aws")]
+    world.aws.deny("ec2:DescribeInstances")
+    Ledger(world.clouds.folder / "home").append([b"torn"])
+    assert told() == [doubt.format("a part of the ledger, aws, the jobs controller")]
+
+
+def test_a_jobs_controller_that_went_with_its_history_is_a_gap_in_reports_of_that_time(world):
+    call = world.caller(cluster="jobs-controller")
+    history.expect_news(call.env)
+    [due] = (world.clouds.folder / "home").glob("ledger/fetched/*.due")
+    os.utime(due, (BEGINNING, BEGINNING))
+    report = world.at(5).costs()
+    assert report.result["cost_totals"]["gaps"] == ["the jobs controller"]
+    assert "The jobs controller is gone" in report.warnings[0]
+    assert world.at(31 * 24).costs().warnings == []
 
 
 @pytest.mark.parametrize(("infra", "is_equipped"), [("gcp", True), ("local", False)])

@@ -1,7 +1,9 @@
 """Launches on the fakes at round prices: $2 an hour on GCP and $3 on AWS, or a quarter of that for spot."""
 
+import math
 import os
 import threading
+import time
 from dataclasses import asdict, replace
 from types import SimpleNamespace
 from unittest import mock
@@ -23,13 +25,14 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import (
     service,
     watching,
 )
-from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.clusters import Preference, Target
+from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.clusters import Ended, Preference, Target
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed.playbook_steps import PlaybookSteps
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.layout import Layout
 from ansible_collections.skylaunch.cluster.plugins.module_utils.node.stages import write_record
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers import registry
 
 from tests.support import price_lists
+from tests.support.watching import eventually
 
 HOUR = 3600
 BEGINNING = 1893456000  # 2030-01-01T00:00:00Z
@@ -138,6 +141,20 @@ class ManagedJob:
         watcher = watching.Watcher(*self.steps.site.open(self.target()), watching.Listings(), threading.Event())
         assert watcher._find() is None
         return lambda: watcher._loss([])
+
+    def follow_until(self, hour):
+        """How the controller takes the loss of the cluster, which has ended by then or is then preempted."""
+
+        def follow(watcher, *asked):
+            assert watcher._find() is None
+            assert self.world.at(hour - 0.05) and watcher._loss([]) is None
+            self.world.at(hour)
+            if (watcher.cluster.machines[0].expires_at or math.inf) > time.time():
+                self.world.gcp.preempt(self.world.gcp.instances()[0].name)
+            return Ended("LOST", eventually(lambda: watcher._loss([]), "its end to be seen"))
+
+        with mock.patch.object(watching.Watcher, "follow", follow):
+            return self.steps.watch(self.target(), 1, 0, None, threading.Event())
 
     def down(self, position=0):
         self.steps.down(self.target(position))

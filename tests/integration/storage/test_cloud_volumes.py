@@ -4,7 +4,7 @@ import threading
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils import waiting
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, planning, volumes
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, planning, storage, volumes
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws import attaching
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.aws.volumes import Volumes
@@ -114,6 +114,21 @@ def test_a_stopped_cluster_holds_its_volume_and_its_disks_are_listed_and_deleted
     assert not user.delete("cluster:data", owner="bob")
     assert user.delete("cluster:data") and list(user.listed()) == ["data"]
     assert user.delete("data") and not clouds.aws.left() and not clouds.gcp.left()
+
+
+def test_deleting_the_disks_of_a_remembered_cluster_spares_its_running_namesake(clouds):
+    def caller(home, region):
+        return clouds.caller(home, cluster="twin", infra=f"aws/{region}", config={"aws": {"regions": [region]}})
+
+    caller("other", "us-east-2").ensure_machines()
+    caller("home", "us-east-1").ensure_machines()
+    caller("home", "us-east-1")(ending.stop)
+    both = {"storage": "cluster:twin", "config": {"aws": {"regions": ["us-east-1", "us-east-2"]}}}
+    with pytest.raises(InputError, match=r"Nothing was deleted\. Say which with sky_infra"):
+        clouds.caller("home", **both)(storage.delete)
+    assert len(clouds.aws.instances()) == 2
+    assert clouds.caller("home", **both, infra="aws/us-east-1")(storage.delete)
+    assert [each.region for each in clouds.aws.instances()] == ["us-east-2"]
 
 
 def test_one_name_on_two_clouds_is_deleted_only_where_the_user_says(user):

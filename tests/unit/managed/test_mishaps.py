@@ -63,6 +63,21 @@ def test_fault_49_a_run_that_loses_its_runner_is_repeated_with_back_off_and_a_ca
     assert "4 times in a row on healthy machines" in site.job(job_id).describe()["message"]
 
 
+@pytest.mark.parametrize(
+    ("limit", "status", "recoveries"), [("budget", "FAILED_PRECHECKS", 0), ("lifetime", "SUCCEEDED", 1)]
+)
+def test_a_cluster_that_reached_its_limit_is_not_called_preempted(site, monkeypatch, limit, status, recoveries):
+    endings, said = iter([Ended("LOST", "It is gone.", limit=limit), Ended("SUCCEEDED")]), []
+    monkeypatch.setattr(step_driver.StepDriver, "say", lambda driver, message: said.append(message))
+    site.world.outcome_of = lambda execution: next(endings)
+    job_id = site.add()
+    site.until(lambda: site.job(job_id).ended_at)
+    job = site.job(job_id)
+    assert (job.status, job.steps[0].recoveries, site.world.clusters) == (status, recoveries, {})
+    [told] = [message for message in said if "It is gone." in message]
+    assert ("Preempted" in told, "sky_max_hours" in told) == (False, limit == "lifetime")
+
+
 @pytest.mark.parametrize("loss", [{"listed": ()}, {"answer": False}])
 def test_a_runner_that_went_with_its_node_is_a_preemption(monkeypatch, loss):
     assert verdict_on_a_lost_runner(monkeypatch, **loss).status == "LOST"
