@@ -152,7 +152,8 @@ class Request:
             return given
         import yaml
 
-        return yaml.safe_dump_all(given if isinstance(given, list) else [given], sort_keys=False, explicit_start=True)
+        tasks = given if isinstance(given, list) else [given]
+        return yaml.safe_dump_all(tasks, sort_keys=False, explicit_start=True) + "#\n"  # `--- {}` is one line
 
     @cached_property
     def tasks(self) -> list[Task]:

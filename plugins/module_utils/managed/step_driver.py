@@ -227,6 +227,8 @@ class StepDriver:
     def _judge(self, ended: Ended) -> None:
         step = self.step
         is_listed = any(code in step.recover_on_exit_codes for code in ended.exit_codes)
+        cause = "Its lifetime (sky_max_hours) ran out" if ended.limit else "Preempted"
+        lost = f"{cause} in {step.place}: {ended.message}"
         if ended.status in ("INTERRUPTED", "CANCELLED"):
             self._end("CANCELLED")
         elif ended.status == "BROKEN":
@@ -236,12 +238,14 @@ class StepDriver:
                 self._end("FAILED", f"{ended.reason}\n{how}", ended.lines)
             else:
                 self._recover(f"{ended.reason}\nIts machines are healthy. {self._pause(self._doubling(step.mishaps))}")
+        elif ended.limit == "budget":
+            self._end("FAILED_PRECHECKS", ended.message)
         elif ended.status == "LOST" and step.short_lives >= _MOST_SHORT_LIVES:
             how = f"{step.short_lives} runs in a row ended within {_SHORT_LIFE_SECONDS} s of their start"
-            self._end("FAILED_NO_RESOURCE", f"Preempted in {step.place}: {ended.message}\n{how}.")
+            self._end("FAILED_NO_RESOURCE", f"{lost}\n{how}.")
         elif ended.status == "LOST":
-            step.preempted_in = step.place
-            self._recover(f"Preempted in {step.place}: {ended.message}")
+            step.preempted_in = step.preempted_in if ended.limit else step.place
+            self._recover(lost)
         elif ended.status != "SUCCEEDED" and (is_listed or step.restarts < step.max_restarts):
             step.restarts += not is_listed
             self._recover(f"{ended.reason}\nRunning it again, as job_recovery says.")
