@@ -6,7 +6,7 @@ counted: `benchmarks.managed_jobs` measures those.
 
 import json
 import os
-import resource
+import re
 import socket
 import subprocess
 import sys
@@ -23,6 +23,12 @@ from tests.support.isolation import isolate
 from tests.support.watching import processes_of
 
 REPLICAS = 100
+
+
+def _peak_mib() -> int:
+    """Not `ru_maxrss`, which starts at the size of whatever started this process."""
+    (kib,) = re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())
+    return round(int(kib) / 2**10)
 
 
 def free_port():
@@ -44,7 +50,7 @@ def measure(folder, server_port):
         assert balancer
         return {
             "ready": site.shown["ready"],
-            "daemon_mib": round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10),
+            "daemon_mib": _peak_mib(),
             "haproxy_mib": round(sum(each.memory_info().rss for each in balancer) / 2**20),
             "threads": psutil.Process().num_threads(),
         }
