@@ -34,7 +34,7 @@ class Address(NamedTuple):
 
 
 def hold_script(front: Front) -> str:
-    """Runs only for a request that finds no replica. HAProxy ends it when the client hangs up."""
+    """Runs only for a request that finds no replica. HAProxy ends it when the client hangs up; 3.2.0 does not."""
     return f"""\
 core.register_action("await_replica", {{"http-req"}}, function(txn)
     local deadline = core.now().sec + {math.ceil(front.hold_seconds)}
@@ -103,6 +103,7 @@ def _proxies(front: Front, can_hold: bool) -> list[str]:
         f"  http-request set-header X-Forwarded-Proto {'https' if front.tls_pem else 'http'}",
         f"  default_backend {BACKEND}",
         f"backend {BACKEND}",
+        "  no log",  # a replica's change of state goes to stderr as well, and would show twice
         f"  balance {'roundrobin' if front.policy == 'round_robin' else 'leastconn'}",
         "  retry-on conn-failure",  # only what no replica has seen
         f"  retries {max(5, math.ceil(front.hold_seconds))}",

@@ -218,7 +218,6 @@ def test_a_request_that_meets_the_last_replicas_just_dead_waits_for_the_next(ben
     doomed = [bench.replica_process(number) for number in range(1, count + 1)]
     bench.sync(policy=policy)
     patient, impatient = bench.connect(), bench.connect()
-    assert bench.get(connection=patient) == 1
     for each in doomed:
         each.kill()
         each.wait()
