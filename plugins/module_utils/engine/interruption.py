@@ -63,7 +63,8 @@ class Farewell:
         if (place := ClusterCache(Path(self.home), self.key).place) is None:
             return None
         doing = "running and billing" if registry.about(place.provider).capabilities.rented else "running"
-        sentences = [f"The cluster {self.name!r} on {place} goes on {doing}.", self.remark, "To delete it:"]
+        goes = "may go" if self.remark == NOT_ENDED else "goes"
+        sentences = [f"The cluster {self.name!r} on {place} {goes} on {doing}.", self.remark, "To delete it:"]
         return f"{' '.join(filter(None, sentences))}\n  {self._command('down')}"
 
     def _command(self, verb: str) -> str:

@@ -15,6 +15,8 @@ from typing import Any, NoReturn
 
 import click
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.environment import Reporter
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.interruption import HALF_BUILT
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.model import Part
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError, SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.columns import render
@@ -173,11 +175,19 @@ class Run(Call):
             self.screen.close(succeeded=False)
             going_on = filter(None, (farewell.in_words() for farewell in self.farewells.values()))
             words = for_the_command("\n".join(going_on), self.names) or (_UNCONFIRMED if self.is_ending else "")
+            if self._is_half_built():
+                self.reported.append(Part("cluster.status", "INIT"))
             self.screen.last_words(f"Interrupted. {words}".strip())
             self._publish(self._closed_with(f"Interrupted. {words}".strip()))
         finally:
             signal.raise_signal(number)  # so that a script's loop ends too
             os._exit(128 + number)
+
+    def _is_half_built(self) -> bool:
+        """Its machines run, so the provider calls it UP."""
+        cluster = self.result.get("cluster", {})
+        farewell = self.farewells.get(cluster.get("key"))
+        return farewell is not None and farewell.remark == HALF_BUILT and cluster["status"] == "UP"
 
 
 class _DeclinedError(SkyError):

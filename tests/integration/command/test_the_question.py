@@ -5,10 +5,11 @@ import os
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import reaping
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import locate, reaping
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import job_verbs
 
 from skylaunch.command.run import Run
+from skylaunch.operations import running
 from tests.support.clouds import both_clouds
 from tests.support.command import in_process
 
@@ -101,6 +102,14 @@ def test_reap_leaves_what_falls_due_during_the_question(world, monkeypatch):
     assert len(world.gcp.instances()) == 1
     assert world.command("reap", "-y", "-c", "later", "--infra", "gcp").status == 0
     assert not world.gcp.instances()
+
+
+def test_start_of_several_reports_each(world, monkeypatch):
+    world.make("a", "gcp")
+    world.make("b", "gcp")
+    monkeypatch.setattr(running, "start", lambda run, one: locate.find(run.env(one), one))
+    result = world.command("start", "a", "b", "--json").json
+    assert ([each["name"] for each in result["clusters"]], "cluster" in result) == (["a", "b"], False)
 
 
 def test_jobs_cancel_takes_only_the_jobs_that_it_has_shown(world, monkeypatch):

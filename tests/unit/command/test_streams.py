@@ -80,6 +80,17 @@ def test_ctrl_c_in_a_deletion_is_heard_though_it_ends_the_reader_of_the_pipe(hom
         assert terminal.wait() == 128 + signal.SIGINT
 
 
+def test_ctrl_c_leaves_a_half_built_cluster_as_init_in_the_result(home):
+    argv = scene(
+        "import signal; from skylaunch.command.run import HALF_BUILT, Part",
+        "run.as_json, request = True, run.request(cluster='dev')",
+        "run.reported.append(Part('cluster', {'key': request.cluster.key, 'status': 'UP'}))",
+        "run.leaves_going(request, HALF_BUILT); signal.raise_signal(signal.SIGTERM)",
+    )
+    result = json.loads(subprocess.run(argv, capture_output=True, check=False).stdout)
+    assert (result["cluster"]["status"], result["error"]) == ("INIT", "Interrupted.")
+
+
 def test_ctrl_c_names_the_command_that_ends_a_service(home):
     request = Request({"service": "web", "controller": "aws"}, os.environ)
     assert Farewell.for_command(request, SERVED).in_words().endswith("skylaunch serve down --controller-infra aws web")
