@@ -2,6 +2,7 @@
 major_changes:
   - Services. ``serve_up``, ``serve_status``, ``serve_logs`` and ``serve_down``, and ``skylaunch serve``, keep a task's replicas behind one HAProxy endpoint, with autoscaling, spot fall-back, and rolling or blue-green updates.
 bugfixes:
+  - A managed job that was cancelled on its own cluster, as for idle GPUs, gives the reason in ``message``.
   - A jobs controller on Kubernetes launches its work in its own context. Before, each launch was refused for an unknown setting.
 minor_changes:
   - Managed jobs and pools run on the hosts of an inventory, when the jobs controller is on this machine or one of them.

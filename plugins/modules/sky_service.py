@@ -11,7 +11,8 @@ description:
 - V(present) brings the service to the state that the task's C(service) section describes, and returns when it is ready.
   A changed task is rolled out as a new version. If that fails, so does the module, and the old version serves on.
 - V(absent) deletes the replicas and the endpoint, and confirms it.
-- O(max_hourly_cost) and O(max_total_cost) are for all replicas together. A run without them keeps them.
+- O(max_hourly_cost) and O(max_total_cost) are for all replicas together. A run without them keeps them,
+  and V(-1) removes them.
 author: The Skylaunch maintainers (@skylaunch)
 extends_documentation_fragment:
 - skylaunch.cluster.request

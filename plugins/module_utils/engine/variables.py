@@ -77,6 +77,11 @@ def _idle_gpu_minutes(value: Any, where: str) -> float | None:
     return values.duration(value, where, "m") / 60 or values.reject(value, where, "above 0, or -1 for no limit")
 
 
+def _hourly_cap(value: Any, where: str) -> Any:
+    """The task reader checks any other value."""
+    return None if str(value).strip() in ("-1", "-1.0") else value
+
+
 def _dollars(value: Any, where: str) -> float:
     amount = values.number(str(value).strip().removeprefix("$"), where)
     return amount if 0 < amount <= 1e9 or amount == -1 else values.reject(value, where, "above 0, or -1 for no budget")
@@ -157,6 +162,7 @@ READERS: dict[str, Callable[[Any, str], Any]] = {
     "idle_minutes": values.idle_minutes,
     "wait_for": partial(values.choice, choices=("jobs_and_ssh", "jobs", "none")),
     "max_hours": _hours,
+    "max_hourly_cost": _hourly_cap,
     "max_total_cost": _dollars,
     "ledger": _text,
     **dict.fromkeys(("since", "until"), _moment),

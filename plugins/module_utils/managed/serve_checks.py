@@ -87,15 +87,21 @@ def warn_of_access(env: Environment, order: ServiceOrder) -> None:
         )
     is_narrowed = front["source_ranges"] and not any(each.endswith("/0") for each in front["source_ranges"])
     if not (front["token_digest"] or is_narrowed):
-        who = "all users of this machine" if front["bind"] == "127.0.0.1" else "all who can reach it"
-        env.warn(f"The endpoint is open to {who}. Set sky_service_token, or sky_source_ranges.")
-        return
+        if front["bind"] != "127.0.0.1":
+            env.warn("The endpoint is open to all who can reach it. Set sky_service_token, or sky_source_ranges.")
+            return
+        env.warn("The endpoint is open to all users of this machine. Set sky_service_token.")
     if front["token_digest"] and not order.tls_digest and front["bind"] != "127.0.0.1":
         env.warn("Without service.tls, the token crosses the network unencrypted.")
     own = order.balancer_place.partition("/")[0]
     for about in map(registry.about, order.providers):
         able = about.capabilities
-        if not (able.narrows_ports or (about.name == own and able.launches_others)):
+        if about.name == "local":
+            env.warn(
+                "On local, no token or range guards a replica's own port. It is open to all users of this machine, "
+                "and to the network too unless the server listens on 127.0.0.1 alone."
+            )
+        elif not (able.narrows_ports or (about.name == own and able.launches_others)):
             env.warn(
                 f"On {about.name}, no firewall of ours shields the replicas: whoever can reach their own port gets "
                 "past the token and the source ranges."

@@ -160,8 +160,8 @@ class ServiceDriver(Keeper[Replica]):
         state, rule = self.state, Scaling(**goal.scaling)
         current = [each for each in self.members if each.folder == goal.folder and each.state != "ending"]
         count = self._follow_load(rule, current, traffic)
-        # With no replica, a broken update would not show until the next request.
-        awaits_proof = not self._is_proven(goal) and state.settled is not None and rule.maximum > 0
+        # With no replica, a broken version would not show until the next request.
+        awaits_proof = not self._is_proven(goal) and rule.maximum > 0
         count = max(count, int(awaits_proof))
         least = min(count, rule.minimum) + rule.overprovision
         count = self._under_cap(count, rule, current)

@@ -184,4 +184,5 @@ def _status(order: ServiceOrder, state: ServiceState) -> str:
     if state.is_spent or state.balancer_trouble or state.has_failed(state.goal(order)):
         return "FAILED"
     is_asleep = state.target.get("count") == 0 and all(each.state != "starting" for each in state.replicas)
-    return "NO_REPLICA" if is_asleep else "REPLICA_INIT"
+    is_on_trial = state.settled is None and order.latest.scaling["maximum"] > 0
+    return "NO_REPLICA" if is_asleep and not is_on_trial else "REPLICA_INIT"

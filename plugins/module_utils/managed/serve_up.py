@@ -71,6 +71,8 @@ def up(env: Environment, request: Request, must_exist: bool = False, confirm: Sa
         if not changes:
             handing_over.renew_access(env, parcel, head)
         shown = _await_rollout(env, request, head, order, LogTail(head, name, CONTROLLER, offset, -1))
+    if not changes:
+        env.say(f"Nothing was changed. {_forecast(order, False)}")
     say_services(env, [shown])
     return bool(changes)
 
@@ -87,6 +89,7 @@ def _pack(env: Environment, request: Request, name: str, port: int) -> tuple[Par
         if digest != order.latest.digest:  # else a plan might find no room, as the replicas themselves hold it
             parcel = handing_over.plan(env, request, commits, holder)
         return parcel, digest, standing
+    _refuse_twin(env, request, name)
     parcel = handing_over.plan(env, request, commits)
     if parcel.controller.cluster.machines and parcel.controller.cluster.status != "UP" and not env.check_mode:
         # Stopped from outside, it may have the service, whose token and caps must stay.
@@ -109,6 +112,21 @@ def _look_for(
         env.warn(str(error))  # work on the user's own machines does not wait for a cloud
         return None, None
     return holder_among([each for each in controllers if each.cluster.status == "UP"], name)
+
+
+def _refuse_twin(env: Environment, request: Request, name: str) -> None:
+    """A controller elsewhere can't launch on this machine, and a second service would lack the first one's guards."""
+    try:
+        running = [each for each in controller.passed_over(env, request) if each.cluster.status == "UP"]
+        holder = holder_among(running, name)[0]
+    except SkyError as error:
+        env.warn(f"Can't tell whether a jobs controller elsewhere has a service {name!r} too. {error}")
+        return
+    if holder:
+        raise InputError(
+            f"The service {name!r} has its jobs controller on {holder.provider}, so it can't move to local. "
+            "Nothing was changed. Give another name with sky_service, or end that service first."
+        )
 
 
 def _check_standing(name: str, standing: Standing | None, must_exist: bool) -> None:
@@ -218,6 +236,8 @@ def _hand_over(
     parcel = replace(parcel, controller=serve_endpoint.with_first_port(in_charge))
     with handing_over.controller_ready(env, parcel) as (head, orders):
         agent = head.runtime_agent
+        if not in_charge.cluster.machines:
+            env.say("The idle rule is the jobs controller's, which is never idle while it has a service.")
         serve_endpoint.install_balancer(in_charge, head)
         port = agent.call("serving.claim_port", name=order.name)
         endpoint = serve_endpoint.publish(in_charge, head, port, bool(tls_pem))

@@ -175,7 +175,11 @@ def logs(env: Environment, request: Request) -> None:
     if found is None:
         raise InputError(lack)
     with controller.open_controller(found) as head:
-        part = _part_in(request, name, head.runtime_agent.call("serving.logged_replicas", name=name))
+        logged = head.runtime_agent.call("serving.logged_replicas", name=name)
+        part = _part_in(request, name, logged)
+        if request.get("replica") is None:
+            others = f" Others with a log: {listing(logged[-2::-1])}." if logged[1:] else ""
+            env.say(f"The log of replica {part}, the newest.{others}" if logged else "The controller's log.")
         log, room = LogTail(head, name, part, None, request.get("tail", 0)), log_limit(request)
         while True:
             shown = (find(head, name) or {"shown": _absent(name)})["shown"]

@@ -72,7 +72,8 @@ def test_a_service_comes_up_is_updated_under_load_heals_and_leaves_nothing(contr
     assert (ask(endpoint)[0], ask(endpoint, token=TOKEN)[0]) == (401, 200)
     assert first.changed_tasks and TOKEN not in first.output and "launch runs" not in first.output
     write_server(site)  # as a fresh checkout does
-    assert not site.run("serve_up", sky_task="web.yaml").changed_tasks
+    again = site.run("serve_up", sky_task="web.yaml", sky_max_hourly_cost=-1)
+    assert not again.changed_tasks and "Nothing was changed" in again.output and "never idle" in first.output
 
     with Load(endpoint, token=TOKEN) as load:
         eventually(lambda: load.heard_from() == {("one", 1), ("one", 2)}, "both replicas to answer")
@@ -89,7 +90,8 @@ def test_a_service_comes_up_is_updated_under_load_heals_and_leaves_nothing(contr
         before = len(load.answers) + 4
         eventually(lambda: len(load.answers) > before + 8, "more answers")
     assert (load.failures, load.heard_from(before)) == ([], {("two", 5)})
-    assert "listening as two" in site.run("serve_logs", sky_service="web").output
+    newest = site.run("serve_logs", sky_service="web").output
+    assert "listening as two" in newest and "The log of replica 5" in newest
     assert "no such model" in command(site, "serve", "logs", "web", "3").out
     assert not [each for each in psutil.process_iter(["cmdline"]) if TOKEN in " ".join(each.info["cmdline"] or ())]
     assert not [each for each in processes_of(site.home / "local") if TOKEN in repr(each.as_dict(["environ"]))]
@@ -111,7 +113,8 @@ def test_a_service_comes_up_is_updated_under_load_heals_and_leaves_nothing(contr
     assert (gone.result["service"]["status"], bool(gone.changed_tasks), job_clusters(site)) == ("ABSENT", True, [])
     with pytest.raises(ConnectionRefusedError):
         ask(endpoint)
-    assert "No service matches" in command(site, "serve", "down", "web").out
+    assert "No service is named 'web'" in command(site, "serve", "down", "web", fails=True).err
+    assert "No services." in command(site, "serve", "down", "--all").out
     site.run("down", sky_cluster=CONTROLLER)
     assert not list(site.home.glob("local/*"))
 
@@ -122,15 +125,22 @@ def test_replicas_follow_the_load_from_zero_and_back_and_a_killed_one_costs_only
     site = controller
     write_server(site)
     policy = {"min_replicas": 0, "max_replicas": 2, "target_qps_per_replica": 0.5}
-    write_service(site, "one", replica_policy={**policy, "upscale_delay_seconds": 1, "downscale_delay_seconds": 1})
+    policy |= {"upscale_delay_seconds": 1, "downscale_delay_seconds": 1}
+    write_service(site, "broken", run="exit 3; $SKYLAUNCH_PORT", replica_policy=policy)
+    failed = site.run("serve_up", "-v", sky_task="web.yaml", fails=True)
+    assert "no replica of it became ready" in failed.result["error"] and '"changed": true' in failed.output
+    assert site.run("serve_down", sky_service="web").changed_tasks
+    assert not site.run("serve_down", sky_service="web").changed_tasks
+
+    write_service(site, "one", replica_policy=policy)  # replica 1 proves it, and goes
     service = site.run("serve_up", sky_task="web.yaml").result["service"]
     assert (service["status"], job_clusters(site)) == ("NO_REPLICA", [])
 
     with Load(service["endpoint"], clients=4) as load:
-        eventually(lambda: load.heard_from() == {("one", 1), ("one", 2)}, "the most replicas")
+        eventually(lambda: load.heard_from() == {("one", 2), ("one", 3)}, "the most replicas")
         assert load.failures == []
-        kill_node(next(each for each in job_clusters(site) if each.name.startswith("sky-web-1-")))
-        eventually(lambda: ("one", 3) in load.heard_from(), "its successor")
+        kill_node(next(each for each in job_clusters(site) if each.name.startswith("sky-web-2-")))
+        eventually(lambda: ("one", 4) in load.heard_from(), "its successor")
     assert len(load.failures) <= 2, load.failures  # the balancer gives each replica two of the four clients
 
     eventually(lambda: not stored_replicas(site), "the replicas to go", 400)

@@ -78,6 +78,14 @@ def test_a_cluster_that_reached_its_limit_is_not_called_preempted(site, monkeypa
     assert ("Preempted" in told, "sky_max_hours" in told) == (False, limit == "lifetime")
 
 
+def test_a_job_that_its_cluster_cancelled_says_why(site):
+    site.world.outcome_of = lambda execution: Ended("CANCELLED", "Its GPUs were unused.")
+    job_id = site.add()
+    site.until(lambda: site.job(job_id).ended_at)
+    shown = site.job(job_id).describe()
+    assert (shown["status"], shown["message"]) == ("CANCELLED", "Its GPUs were unused.")
+
+
 @pytest.mark.parametrize("loss", [{"listed": ()}, {"answer": False}])
 def test_a_runner_that_went_with_its_node_is_a_preemption(monkeypatch, loss):
     assert verdict_on_a_lost_runner(monkeypatch, **loss).status == "LOST"

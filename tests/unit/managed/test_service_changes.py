@@ -9,6 +9,7 @@ import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.identity import ClusterId
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import jobs
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
+from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import (
     controller,
     handing_over,
@@ -84,6 +85,18 @@ def test_guards_that_a_run_leaves_out_stay_until_they_are_removed(project):
     assert project.changes(service_token="none", source_ranges="none") == ["the endpoint's settings"]
     front = project.orders[-1].front
     assert (front["token_digest"], front["source_ranges"], front["bind"]) == (None, [], "127.0.0.1")
+    assert project.changes(max_hourly_cost="-1", max_total_cost=-1) == ["the price cap", "the budget"]
+    assert (project.orders[-1].max_hourly_cost, project.orders[-1].max_total_cost) == (None, None)
+
+
+def test_a_service_of_a_controller_elsewhere_gets_no_twin_on_local_unless_that_is_asked_for(project, monkeypatch):
+    project.changes()
+    look, far = controller._look, SimpleNamespace(cluster=SimpleNamespace(status="UP", machines=[1]), provider="aws")
+    monkeypatch.setattr(controller, "all_existing", lambda env, request: [])
+    monkeypatch.setattr(controller, "_look", lambda *given: far if controller.REMOTE_NAME in given else look(*given))
+    with pytest.raises(InputError, match="'web' has its jobs controller on aws"):
+        project.changes(infra="local")
+    assert project.changes(service="other") == project.changes(controller="local") == ["2 replica(s)"]
 
 
 def test_replicas_that_stay_need_no_free_room_and_new_ones_stay_with_their_controller(project, monkeypatch):

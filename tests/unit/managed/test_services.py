@@ -126,6 +126,12 @@ def test_a_first_version_that_fails_rents_no_more(site, outcomes, launches):
     assert site.world.clusters == {}
 
 
+def test_a_first_version_that_may_scale_to_zero_is_tried_all_the_same(site):
+    site.order("crash", 0, {"maximum": 4, "target_qps": 10})
+    site.until(lambda: site.shown["failed_version"] or site.is_settled())
+    assert (site.shown["status"], "out of memory" in site.shown["message"]) == ("FAILED", True)
+
+
 def test_an_update_that_gets_no_machines_fails_after_its_limit(site):
     serving(site, 1)
     site.world.most_clusters = 1
@@ -174,7 +180,7 @@ def test_replicas_follow_the_load_from_zero_to_the_maximum_and_back(site, monkey
     monkeypatch.setattr(scaling, "WINDOW_SECONDS", 0.2)
     site.order("first", 0, {"maximum": 4, "target_qps": 10})
     site.settle()
-    assert (site.shown["status"], site.world.launches) == ("NO_REPLICA", {})
+    assert (site.shown["status"], len(site.world.launches), site.world.clusters) == ("NO_REPLICA", 1, {})
     site.world.requests_in_a_turn = 1000
     site.until(lambda: site.shown["ready"] == 4)
     site.idle()

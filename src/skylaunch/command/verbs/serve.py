@@ -20,7 +20,7 @@ from ..verb import verb
 _WHERE = ("infra", "controller")
 _OF_A_VERSION: tuple[str | flags.Flag, ...] = (
     *(name for name in flags.RESOURCES if name != "max_hourly_cost"),
-    flags.changed("max_hourly_cost", help="The most that all replicas together may cost for an hour."),
+    flags.changed("max_hourly_cost", help="The most that all replicas together may cost for an hour. -1 is none."),
     flags.changed("max_total_cost", help="A budget for all replicas and versions. -1 is none."),
     *flags.INPUTS,
     flags.changed("detach", help="Return once the controller has the new version."),
@@ -110,14 +110,20 @@ def down(run: Run, services: tuple[str, ...], everything: bool) -> None:
     env = run.env(request)
     known = serve_verbs.names_of_all(env, request)
     names: list[str] = []
+    failures = []
     for pattern in services or ["*"]:
         if not (matches := [pattern] if pattern in known else fnmatch.filter(known, pattern)):
             serve_verbs.refuse_orphans(env, request, pattern)
-            run.say(f"No service matches {pattern!r}. Your services: {listing(known) or 'none'}.")
+            yours = f"Your services: {listing(known) or 'none'}."
+            if everything:
+                run.say("No services.")
+            elif set(pattern) & set("*?["):
+                run.say(f"No service matches {pattern!r}. {yours}")
+            else:  # a mistyped name leaves the real service billing
+                failures.append(f"No service is named {pattern!r}. {yours} Check the name, and whose and where it is.")
         names += [name for name in matches if name not in names]
     if names:
         run.confirm(f"Delete {listing(names, limit=len(names))}, with all replicas?")
-    failures = []
     for name in names:
         try:
             with run.ending(f"Deleting {name}"):
