@@ -79,6 +79,13 @@ def all_existing(env: Environment, request: Request) -> list[JobsController]:
     return found
 
 
+def passed_over(env: Environment, request: Request) -> list[JobsController]:
+    """The one elsewhere, which `all_existing` does not look for when the work is on `local`."""
+    if _named(request) or request.named_providers != ["local"]:
+        return []
+    return [each for each in [_look(env, request, REMOTE_NAME)] if each.cluster.machines]
+
+
 def existing(env: Environment, request: Request) -> JobsController | None:
     """For questions. With two controllers, the user must say which."""
     if len(found := all_existing(env, request)) > 1:

@@ -230,7 +230,7 @@ class StepDriver:
         cause = "Its lifetime (sky_max_hours) ran out" if ended.limit else "Preempted"
         lost = f"{cause} in {step.place}: {ended.message}"
         if ended.status in ("INTERRUPTED", "CANCELLED"):
-            self._end("CANCELLED")
+            self._end("CANCELLED", None if self.stop.is_set() else ended.reason or None)
         elif ended.status == "BROKEN":
             step.mishaps += 1
             if step.mishaps > _MOST_MISHAPS:
