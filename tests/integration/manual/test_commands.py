@@ -54,12 +54,12 @@ def test_the_pytorch_example_learns_and_resumes(controller):
 @pytest.mark.long
 def test_the_sweep_example(controller):
     found = re.findall(
-        r"^\[rank 0\] temperature (\S+): tour of length (\S+)$",
+        r"^\[job (\d+)\] \[rank 0\] temperature (\S+): tour of length (\S+)$",
         follow(controller, "examples/sweep/README.md"),
         re.MULTILINE,
     )
-    assert [temperature for temperature, _length in found] == ["0.001", "0.100"]
-    assert all(5 < float(length) < 8 for _temperature, length in found)
+    assert [(job, temperature) for job, temperature, _length in found] == [("1", "0.001"), ("2", "0.100")]
+    assert all(5 < float(length) < 8 for _job, _temperature, length in found)
 
 
 @pytest.mark.long
