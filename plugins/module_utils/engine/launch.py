@@ -14,7 +14,8 @@ def bring_up(env: Environment, request: Request, plan: Plan, head_packages: Sequ
     env.reporter.stage("Getting the machines")
     plan = network.ensure_network(env, request, plan)
     cluster = provision.ensure_machines(env, request, plan)
-    env.reporter.stage("Installing system packages")
+    has_no_root = env.provider(cluster.place.provider).about.capabilities.shared_nodes
+    env.reporter.stage("Reaching the nodes" if has_no_root else "Installing system packages")
     nodes = system_packages.ensure_packages(env, request, cluster)
     env.reporter.stage("Installing the runtime")
     nodes = preparation.ensure_runtime(env, request, nodes, head_packages)

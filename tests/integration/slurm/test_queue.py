@@ -1,5 +1,6 @@
 """What comes before a node is set up: offers, refusals, the queue, bursting, and the ways in. No Ray is started."""
 
+import contextlib
 import json
 import time
 
@@ -14,6 +15,7 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.remote.channel i
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote.connect import Channel
 
 from tests.fakes.aws.cloud import FakeAws
+from tests.fakes.slurm.cluster import add_program
 from tests.integration.slurm.support import User, in_background, left_on, until
 from tests.support.clouds import write_prices
 from tests.support.engine import Caller
@@ -41,6 +43,15 @@ def user(slurm, tmp_path):
 
 def fill(slurm):
     return slurm.submit("bo", "--nodes=2", "--exclusive", "--time=60")
+
+
+@contextlib.contextmanager
+def wrapped(slurm, command, script):
+    add_program(slurm.login, command, f"#!/bin/sh\n{script}\n")
+    try:
+        yield
+    finally:
+        slurm.login.path(f"/usr/local/bin/{command}").unlink()
 
 
 def shown(slurm, job):
@@ -86,7 +97,7 @@ def test_a_full_cluster_is_left_for_the_cloud_with_no_job_pending(slurm, tmp_pat
         assert user.down().changed
 
 
-def test_a_launch_that_may_wait_says_why_spares_slurmctld_and_starts_when_there_is_room(slurm, user):
+def test_a_launch_that_may_wait_says_why_spares_slurmctld_outlasts_an_outage_and_starts_when_there_is_room(slurm, user):
     others = fill(slurm)
     with in_background(slurm, user.caller(retry_for="10m").ensure_machines) as launch:
         until(lambda: any("(Resources), and Slurm expects it to start at 20" in line for line in user.heard))
@@ -94,6 +105,8 @@ def test_a_launch_that_may_wait_says_why_spares_slurmctld_and_starts_when_there_
         until(lambda: slurm.calls_by("ada") >= before + 6)
         # One squeue is two requests. A slow machine only makes this easier to meet.
         assert slurm.calls_by("ada") - before <= (time.monotonic() - began) / 2 + 2
+        with wrapped(slurm, "squeue", "echo 'Unable to contact slurm controller (connect failure)' >&2; exit 1"):
+            until(lambda: any("keeps its place in the queue" in line for line in user.heard))
         slurm.ask("scancel", others)
         assert launch.result().status == "UP"
     assert slurm.queue("%u %T") == ["ada RUNNING"]
@@ -108,6 +121,32 @@ def test_down_ends_a_launch_that_waits_and_no_other_partition_is_tried(slurm, us
         with pytest.raises(SkyError, match="cancelled while it waited"):
             launch.result()
     assert slurm.queue() == [others]
+
+
+@pytest.mark.parametrize(
+    ("rewritten", "said"), [("--partition=spare", "pending in spare"), ("--comment=site", "submit plugin")]
+)
+def test_a_job_that_the_site_has_rewritten_is_withdrawn_too(slurm, user, rewritten, said):
+    others = fill(slurm)
+    with wrapped(slurm, "sbatch", f'exec /usr/bin/sbatch "$@" {rewritten}'), pytest.raises(NowhereError, match=said):
+        user.caller(infra="slurm/lab/main").ensure_machines()
+    assert slurm.queue() == [others]
+
+
+def test_an_option_without_its_value_does_not_swallow_the_name_of_the_job(slurm, user):
+    with pytest.raises(NowhereError, match="'--mail-user' requires an argument"):
+        user.caller(config={"slurm": {"sbatch_options": {"mail-user": True}}}).ensure_machines()
+    assert not slurm.queue()
+
+
+def test_a_launch_through_the_second_of_two_login_nodes_does_not_cancel_itself(slurm, tmp_path):
+    text = slurm.ssh_config().read_text()
+    (tmp_path / "config").write_text(text + text.replace("Host lab", "Host second"))
+    environ = {"SKYLAUNCH_SLURM_CONFIG": str(tmp_path / "config")}
+    User(slurm, tmp_path, environ=environ, infra="slurm/second").caller().ensure_machines()
+    assert slurm.queue("%T") == ["RUNNING"]
+    found = User(slurm, tmp_path / "other", environ=environ).find()
+    assert [str(machine.place) for machine in found.machines] == ["slurm/second/main"]
 
 
 def test_fault_13_down_spares_a_job_of_the_same_account_that_only_has_the_name(slurm, user):
@@ -158,6 +197,12 @@ def test_a_job_that_could_never_start_is_not_waited_for(slurm, user, settings, s
     assert not slurm.queue()
 
 
+def test_a_launch_does_not_wait_in_a_partition_that_is_closed_to_its_account(slurm, user):
+    with pytest.raises(NowhereError, match=r"breaks a limit of short.*allows vision not physics"):
+        user.caller(infra="slurm/lab/short", config={"slurm": {"provision_timeout": 300}}).ensure_machines()
+    assert not slurm.queue()
+
+
 def test_fault_01_a_forgotten_launch_releases_its_allocation(slurm, user):
     cluster = user.caller(num_nodes=2, config={"slurm": {"watchdog_minutes": 0.5}}).ensure_machines()
     until(lambda: not slurm.queue())
@@ -202,8 +247,10 @@ def test_the_login_node_may_be_this_machine_whose_credentials_stay_out_of_the_jo
     slurm.login.path("/tmp/code.tar").write_bytes(bundle.archive())
     slurm.ask("sh", "-c", "mkdir /tmp/code && tar -xf /tmp/code.tar -C /tmp/code")
     inherited = {"AWS_SECRET_ACCESS_KEY": "s3cret", "SQUEUE_PARTITION": "short", "SLURM_MEM_PER_CPU": "99999"}
+    inherited |= {"SBATCH_ARRAY_INX": "1-2", "SBATCH_GRES": "gpu:9", "SBATCH_ACCOUNT": "vision"}
     argv = ["/opt/node/runtime/bin/python", "-c", ON_THE_LOGIN_NODE, "/tmp/code"]
     place, seen = json.loads(slurm.login.run(argv, user="ada", env=inherited).stdout)
     assert place == "slurm/local/main"
     assert "SLURMD_NODENAME=n" in seen
+    assert "SLURM_JOB_ACCOUNT=vision" in seen
     assert "s3cret" not in seen

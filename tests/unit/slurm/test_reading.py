@@ -2,6 +2,7 @@
 
 import subprocess
 import time
+from dataclasses import replace
 
 import pytest
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.fleet import wanted_count
@@ -10,7 +11,12 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.provider
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.record import Record
 from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import InputError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.slurm import capacity, settings, ways_in
-from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.slurm.allocations import Allocation, Comment
+from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.slurm.allocations import (
+    Allocation,
+    Comment,
+    once_each,
+    way_mark,
+)
 from ansible_collections.skylaunch.cluster.plugins.module_utils.remote import login_shell
 from ansible_collections.skylaunch.cluster.plugins.module_utils.task.model import Accelerator, Amount, Resources
 from hypothesis import given
@@ -77,6 +83,7 @@ def test_narrower_settings_win_and_can_take_an_option_back():
     ("config", "said"),
     [
         ({"sbatch_options": {"job-n": "x"}}, "job-n: Skylaunch sets that itself"),
+        ({"sbatch_options": {"tres_per_task": "gres/gpu:1"}}, "tres_per_task: Skylaunch sets that itself"),
         ({"sbatch_options": {"A": "x"}}, "not the long name"),
         ({"sbatch_options": {"constraint": "a\n#SBATCH -N9"}}, "line break"),
         ({"sbatch_options": ["--exclusive"]}, "a mapping"),
@@ -114,6 +121,42 @@ def test_the_end_is_the_time_limit_whoever_set_it():
 
 def test_a_shrinking_that_was_cut_off_leaves_a_cluster_that_is_still_too_large():
     assert wanted_count(listed(size=3).machines("lab", [("g", "10.0.0.1")] * 3)) == 3
+
+
+@pytest.mark.parametrize(
+    ("reason", "is_queued", "is_barred"),
+    [
+        ("None", False, False),
+        ("SchedDefer", False, False),
+        ("Resources", True, False),
+        ("QOSMaxGRESPerUser", True, False),
+        ("ReqNodeNotAvail, Reserved for maintenance", True, False),
+        ("QOSMaxGRESPerJob", True, True),
+        ("BadConstraints", True, True),
+        ("MaxMemPerLimit", True, True),
+        ("Reservation mine is invalid", True, True),
+        ("Job's QOS not permitted to use this partition (gpu allows high not normal)", True, True),
+        ("uid 1000 not in group permitted to use this partition (gpu). groups allowed: vision", True, True),
+    ],
+)
+def test_a_reason_tells_whether_slurm_has_decided_and_whether_waiting_can_help(reason, is_queued, is_barred):
+    pending = replace(listed(), slurm_state="PENDING", reason=reason)
+    assert (pending.is_queued, pending.is_barred) == (is_queued, is_barred)
+
+
+@pytest.mark.parametrize(("launched_by", "kept"), [("two", "two"), ("a name of another controller", "one")])
+def test_a_job_that_two_login_nodes_list_counts_once_and_its_namesake_on_another_slurm_stays(launched_by, kept):
+    job = listed(size=1, more=f",via={way_mark(launched_by)},later")
+    namesake = replace(job, comment=replace(job.comment, token="f" * 12))
+    seen = [*job.machines("one", ()), *job.machines("two", ()), *namesake.machines("far", ())]
+    assert [machine.place.region for machine in once_each(seen)] == [kept, "far"]
+
+
+@pytest.mark.parametrize("jump", ["ProxyJump gate", "proxyjump=ada@gate:2222 # x", "ProxyJump far,ssh://ada@gate:22"])
+def test_a_bastion_is_no_cluster(tmp_path, jump):
+    (tmp_path / "config").write_text(f"Host gate\n User a\nHost lab\n {jump}\n", newline="\r\n")
+    context = Context(tmp_path, environ={ways_in.CONFIG_VARIABLE: str(tmp_path / "config")})
+    assert ways_in.find(context) == {"lab": "config"}
 
 
 def test_each_host_line_is_one_cluster(tmp_path):

@@ -20,8 +20,8 @@ ABOUT = About(
     ),
     has_credentials=lambda context: bool(ways_in.find(context)),
     credentials_hint=(
-        f"Describe a login node in ~/.slurm/config, put one in the inventory's group {ways_in.GROUP}, "
-        "or run this where sbatch is installed."
+        f"Describe a login node in ~/.slurm/config or in the file that {ways_in.CONFIG_VARIABLE} names, "
+        f"put one in the inventory's group {ways_in.GROUP}, or run this where sbatch is installed."
     ),
     tested_against="Real Slurm 22.05 with accounts, on machines in namespaces, with made-up GPUs and no cgroups",
     forgotten_machine=(

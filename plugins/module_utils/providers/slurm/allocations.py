@@ -7,14 +7,15 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ...cluster.model import Address, Machine, State
+from ...cluster.identity import short_hash
+from ...cluster.model import HEAD_SLOT, Address, Machine, State
 from ...cluster.record import Record
 from ...plan.offer import Place
 from .about import ABOUT
 
 FIELDS = "%i|%j|%T|%P|%D|%N|%V|%S|%e|%r|%k|%Z"
 _MARK = "skylaunch1"
-_COMMENT = re.compile(rf"{_MARK},(\d+),([0-9a-f]{{12}}),(\d*),([^,]+),([^,]+),([a-z2-7]+)(,.*)?")
+_COMMENT = re.compile(rf"{_MARK},(\d+),([0-9a-f]{{12}}),(\d*),([^,]+),([^,]+),([a-z2-7]+)(?:,via=(\w+))?(,.*)?")
 _ENDED = (
     "BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "REVOKED",
     "TIMEOUT",
@@ -26,13 +27,24 @@ _STATES: dict[str, State] = {
     "COMPLETING": "deleting",
     "STAGE_OUT": "deleting",
 }
-_BARRED = re.compile(r"PartitionTimeLimit|(QOS|Account)NotAllowed|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+")
+_BARRED = re.compile(
+    r"PartitionTimeLimit|(QOS|Account)NotAllowed|(QOS|Assoc)Max\w+Per(Job|Node)(Limit)?|QOSMin\w+"
+    r"|MaxMemPerLimit|BadConstraints|Reservation(Deleted|Invalid)"
+    # squeue prints a sentence in place of the reason's name where slurmctld has one.
+    r"|.* permitted to use this partition.*|Reservation \S+ (was deleted|is invalid)"
+)
+_UNDECIDED = ("None", "SchedDefer")  # the latter where the site has the scheduler take new jobs in batches
 # Slurm reckons a job without a time limit as one of a year, also where it estimates when another can start.
 _NEVER_SECONDS = 300 * 24 * 3600
 
 
 def job_name(key: str, first_slot: int) -> str:
     return f"{key}.{first_slot}" if first_slot else key
+
+
+def way_mark(cluster: str) -> str:
+    """Stands in a comment for the user's name of a way in, which may hold any character."""
+    return short_hash(cluster, 8)
 
 
 @dataclass(frozen=True)
@@ -45,17 +57,19 @@ class Comment:
     tmpdir: str
     python: str
     record: Record
+    via: str = ""  # the mark of the way in that submitted it
 
     def encode(self) -> str:
         fields = self.first_slot, self.token, self.seconds or "", self.tmpdir, self.python, self.record.encode()
-        return ",".join(map(str, [_MARK, *fields]))
+        return ",".join(map(str, [_MARK, *fields])) + (f",via={self.via}" if self.via else "")
 
     @classmethod
     def decode(cls, text: str) -> Comment | None:
         found = _COMMENT.fullmatch(text)
         if not found or not (record := Record.decode(found[6])):
             return None
-        return cls(int(found[1]), found[2], int(found[3]) if found[3] else None, found[4], found[5], record)
+        seconds = int(found[3]) if found[3] else None
+        return cls(int(found[1]), found[2], seconds, found[4], found[5], record, found[7] or "")
 
     def root_on(self, node: str) -> str:
         return f"{self.tmpdir.rstrip('/')}/skylaunch-{node}-{self.token}"
@@ -101,7 +115,7 @@ class Allocation:
     @property
     def is_queued(self) -> bool:
         """Slurm has looked at it, and left it to wait."""
-        return self.slurm_state == "PENDING" and self.reason != "None"
+        return self.slurm_state == "PENDING" and self.reason not in _UNDECIDED
 
     @property
     def is_barred(self) -> bool:
@@ -162,6 +176,22 @@ class Allocation:
                 )
             )
         return found
+
+
+def comment_of(machine: Machine) -> Comment:
+    comment = Comment.decode(machine.details["comment"])
+    if comment is None:
+        raise ValueError(f"{machine.id} was not listed by this provider")
+    return comment
+
+
+def once_each(machines: Sequence[Machine]) -> list[Machine]:
+    """Two login nodes of one Slurm list the same jobs. Taken for a twin, the second sight would be cancelled."""
+    launched = {(each.key, comment_of(each).via) for each in machines if each.slot == HEAD_SLOT}
+    found: dict[tuple[str, str], Machine] = {}
+    for machine in sorted(machines, key=lambda each: (each.key, way_mark(each.place.region or "")) not in launched):
+        found.setdefault((machine.id, comment_of(machine).token), machine)
+    return list(found.values())
 
 
 def clock(moment: float) -> str:

@@ -27,7 +27,7 @@ from ...remote.connect import Channel
 from ...task.model import Resources
 from . import capacity, settings, ways_in
 from .about import ABOUT
-from .allocations import Allocation, Comment, clock
+from .allocations import Allocation, clock, comment_of, once_each
 from .login import Login
 from .resident import DOOR
 from .site import Site
@@ -106,7 +106,7 @@ class SlurmProvider(Provider, Resizable):
         for failure in (answer for answer in answers if isinstance(answer, Exception)):
             if not (key and found and isinstance(failure, SkyError)):
                 raise failure
-        return found
+        return once_each(found)
 
     def create(self, spec: Spec, slots: Sequence[int]) -> None:
         """Slurm can't add nodes to a running job, so slots that are filled later get an allocation of their own."""
@@ -123,7 +123,8 @@ class SlurmProvider(Provider, Resizable):
         for _gap, run in itertools.groupby(enumerate(sorted(slots)), lambda pair: pair[1] - pair[0]):
             submission = Submission(site, spec, chosen, [slot for _index, slot in run], self.context.say)
             submission.submit()
-            self._await_nodes(site, submission, submission.wait(deadline))
+            with submission.withdrawn_on_failure():
+                self._await_nodes(site, submission, submission.wait(deadline))
         self._deadlines.pop(spec.record.id, None)
 
     def delete(self, machines: Sequence[Machine]) -> None:
@@ -156,11 +157,11 @@ class SlurmProvider(Provider, Resizable):
         return bool(stale)
 
     def rewrite_record(self, machine: Machine, record: Record) -> None:
-        comment = replace(_comment_of(machine), record=record).encode()
+        comment = replace(comment_of(machine), record=record).encode()
         self._site(machine.place.region or "").update(int(machine.details["job"]), Comment=comment)
 
     def access(self, machine: Machine, host: int = 0) -> CommandAccess:
-        comment, job, node = _comment_of(machine), int(machine.details["job"]), machine.details["node"]
+        comment, job, node = comment_of(machine), int(machine.details["job"]), machine.details["node"]
         login, root = self._site(machine.place.region or "").login, comment.root_on(node)
         argv = login.way_to(job, node, root, comment.python)
         variables = {
@@ -176,7 +177,7 @@ class SlurmProvider(Provider, Resizable):
         )
 
     def node_settings(self, machine: Machine) -> dict[str, Any]:
-        return {"head_root": _comment_of(machine).root_on(machine.details["node"])}
+        return {"head_root": comment_of(machine).root_on(machine.details["node"])}
 
     @cached_property
     def _ways(self) -> dict[str, ways_in.Way]:
@@ -273,7 +274,7 @@ class SlurmProvider(Provider, Resizable):
 
     def _shrink(self, site: Site, allocation: Allocation, size: int) -> None:
         def dismiss(machine: Machine) -> None:
-            root = _comment_of(machine).root_on(machine.details["node"])
+            root = comment_of(machine).root_on(machine.details["node"])
             with contextlib.suppress(ConnectionLostError):  # it may leave before it has answered
                 self._channel(machine).run_once(["rm", "-f", f"{root}/{DOOR}"])
 
@@ -282,13 +283,6 @@ class SlurmProvider(Provider, Resizable):
         each(dismiss, machines[size:], _AT_ONCE)
         site.login.run("sh", "-c", _AWAIT_STEPS, "sh", allocation.job, ",".join(names[size:]), self.poll_seconds)
         site.update(allocation.job, NodeList=",".join(names[:size]))
-
-
-def _comment_of(machine: Machine) -> Comment:
-    comment = Comment.decode(machine.details["comment"])
-    if comment is None:
-        raise ValueError(f"{machine.id} was not listed by this provider")
-    return comment
 
 
 def _has_partition(site: Site, name: str | None) -> bool:

@@ -16,9 +16,10 @@ _FOR_A_CLUSTER = (*sorted(set(ABOUT.settings) - {"allowed_clusters", "cluster_co
 # Options that follow from the task, or that would make the job something else than one allocation that we can find.
 _OURS = (
     "array", "chdir", "clusters", "comment", "cpus-per-gpu", "cpus-per-task", "dependency", "error", "export",
-    "export-file", "gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "gres", "help", "hold", "input",
-    "job-name", "mem", "mem-per-cpu", "mem-per-gpu", "no-kill", "no-requeue", "nodes", "ntasks", "ntasks-per-node",
-    "output", "partition", "quiet", "requeue", "test-only", "usage", "version", "wait", "wait-all-nodes", "wrap",
+    "export-file", "external", "gpus", "gpus-per-node", "gpus-per-socket", "gpus-per-task", "gres", "help", "hold",
+    "input", "job-name", "mem", "mem-per-cpu", "mem-per-gpu", "no-kill", "no-requeue", "nodes", "ntasks",
+    "ntasks-per-gpu", "ntasks-per-node", "output", "partition", "quiet", "requeue", "tasks-per-node", "test-only",
+    "tres-per-task", "usage", "version", "wait", "wait-all-nodes", "wrap",
 )  # fmt: skip
 _PLAIN_PATH = r"/[\w./+-]{0,200}"
 _WATCHDOG_MINUTES = 15.0

@@ -74,6 +74,11 @@ class Site:
         self._listings.clear()
         self.login.run("scancel", *jobs)
 
+    def withdraw(self, job: int) -> None:
+        """For a job that may not be listed. An operator's plain scancel would take anyone's job of that number."""
+        self._listings.clear()
+        self.login.run("sh", "-c", 'exec scancel --user="$(id -u)" "$1"', "sh", job)
+
     def update(self, job: int, **fields: object) -> None:
         self._listings.clear()
         self.login.run("scontrol", "update", f"JobId={job}", *(f"{name}={value}" for name, value in fields.items()))

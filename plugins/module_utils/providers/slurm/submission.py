@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 import secrets
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ...cluster.failures import (
@@ -16,13 +17,14 @@ from ...cluster.failures import (
     ProviderError,
     QuotaError,
     UnknownRefusalError,
+    UnreachableError,
 )
 from ...cluster.model import HEAD_SLOT, Spec
 from ...errors import SkyError
 from ...plan.offer import Scope
 from ...waiting import NOTICE_EVERY_SECONDS, Say, retry
 from . import capacity, login, settings
-from .allocations import Allocation, Comment, clock, job_name
+from .allocations import Allocation, Comment, clock, job_name, way_mark
 from .settings import Settings
 from .site import Site
 
@@ -30,6 +32,7 @@ _SHARED_FOLDER = ".skylaunch-slurm"
 # The scheduler looks at a new job within seconds, but finds a gap for one behind others only every half minute.
 _DECISION_SECONDS = 45.0
 _BOOT_SECONDS = 1800.0  # nodes that Slurm has given may have to be powered up first
+_OUTAGE_SECONDS = 600.0  # a restart of slurmctld or of the login node must not cost the place in the queue
 _REFUSALS: tuple[tuple[str, type[ProviderError], Scope], ...] = (
     (
         r"node configuration is not available|Node count specification|More processors requested",
@@ -37,6 +40,7 @@ _REFUSALS: tuple[tuple[str, type[ProviderError], Scope], ...] = (
         "offer",
     ),
     (r"Memory specification can ?not|Required node not available|nodes are busy", NoCapacityError, "offer"),
+    (r"topology configuration is not available|Required nodes (lack|do not fit)", NoCapacityError, "offer"),
     (r"violates accounting/QOS policy", QuotaError, "zone"),
     (r"Invalid account|Invalid qos|not permitted|Access denied to requested reservation", DeniedError, "zone"),
     (r"time limit is invalid|Invalid feature|Invalid partition|Invalid generic resource", BadRequestError, "zone"),
@@ -53,7 +57,7 @@ def classified(error: ProviderError) -> ProviderError:
 
 
 def sbatch_options(spec: Spec, chosen: Settings, comment: Comment, size: int, taken: Sequence[str]) -> list[str]:
-    """Words for its command line, where ours come last and so win. `taken` are the nodes that the cluster has."""
+    """Words for its command line, where ours come later and so win. `taken` are the nodes that the cluster has."""
     offer = spec.offer
     given = dict(chosen.options)
     if taken:
@@ -73,8 +77,9 @@ def sbatch_options(spec: Spec, chosen: Settings, comment: Comment, size: int, ta
         "export": "ALL",
         "output": "%j.log",
     }
-    words = [f"--{name}" if value is None else f"--{name}={value}" for name, value in given.items()]
-    return [*words, *(f"--{name}={value}" for name, value in ours.items() if value), "--no-requeue", "--parsable"]
+    words = [f"--{name}={value}" for name, value in (*given.items(), *ours.items()) if value]
+    # An option that lacks its value takes the next word for it, which must not be one of ours.
+    return [*words, "--no-requeue", "--parsable", *(f"--{name}" for name, value in given.items() if value is None)]
 
 
 def _lifetime_seconds(spec: Spec, first_slot: int) -> int | None:
@@ -92,9 +97,21 @@ class Submission:
     def __init__(self, site: Site, spec: Spec, chosen: Settings, slots: Sequence[int], say: Say) -> None:
         self.site, self.spec, self.chosen, self.slots, self.say = site, spec, chosen, slots, say
         self._job: int | None = None
+        self._submitted: int | None = None  # not a job that was found there
 
     def submit(self) -> None:
         retry(self._submit_unless_there, login.may_pass, login.TRIES)
+
+    @contextlib.contextmanager
+    def withdrawn_on_failure(self) -> Iterator[None]:
+        """The engine's undoing misses a job whose partition, name or comment the site has rewritten."""
+        try:
+            yield
+        except SkyError as error:
+            if self._submitted and not isinstance(error, UnreachableError):
+                with contextlib.suppress(SkyError):
+                    self.site.withdraw(self._submitted)
+            raise
 
     def _rivals(self, listed: Sequence[Allocation]) -> list[Allocation]:
         return [each for each in listed if each.state != "deleting" and each.slots.start == self.slots[0]]
@@ -107,7 +124,9 @@ class Submission:
         chosen, user, first = self.chosen, self.site.survey().user, self.slots[0]
         tmpdir, python = (settings.for_user(path, user) for path in (chosen.tmpdir, chosen.python))
         seconds = _lifetime_seconds(self.spec, first)
-        comment = Comment(first, secrets.token_hex(6), seconds, tmpdir, python, self.spec.record)
+        comment = Comment(
+            first, secrets.token_hex(6), seconds, tmpdir, python, self.spec.record, way_mark(self.site.name)
+        )
         self._check_time(comment)
         variables = {
             "TOKEN": comment.token,
@@ -123,7 +142,7 @@ class Submission:
         words += ["sbatch", *sbatch_options(self.spec, chosen, comment, len(self.slots), taken)]
         folder = "/".join(filter(None, [chosen.workdir and settings.for_user(chosen.workdir, user), _SHARED_FOLDER]))
         try:
-            self._job = self.site.submit(folder, words, login.script("batch"))
+            self._job = self._submitted = self.site.submit(folder, words, login.script("batch"))
         except ProviderError as error:
             raise classified(error) from None
 
@@ -139,7 +158,7 @@ class Submission:
         """Until it runs. After `deadline`, only while Slurm has yet to decide or its nodes are starting."""
         began = told_at = time.monotonic()
         told, given_at = "", math.inf
-        while (allocation := self._look()).state != "running":
+        while (allocation := self._look_patiently(deadline)).state != "running":
             now = time.monotonic()
             if allocation.slurm_state == "CANCELLED":  # by `down` or by hand, so no other place is wanted either
                 raise SkyError(f"Slurm's job {allocation.job} was cancelled while it waited, so the launch ends here.")
@@ -170,7 +189,20 @@ class Submission:
 
     def _may_start_soon(self, allocation: Allocation) -> bool:
         is_behind_others = allocation.reason == "Priority" and capacity.has_room(self.spec.offer)
-        return allocation.reason in ("None", "Dependency") or is_behind_others
+        return not allocation.is_queued or allocation.reason == "Dependency" or is_behind_others
+
+    def _look_patiently(self, deadline: float) -> Allocation:
+        limit, is_told = min(deadline, time.monotonic() + _OUTAGE_SECONDS), False
+        while True:
+            try:
+                return self._look()
+            except UnreachableError as error:
+                if time.monotonic() >= limit:
+                    raise
+                if not is_told:
+                    is_told = True
+                    self.say(f"The job {self._job} keeps its place in the queue while Slurm is asked again. {error}")
+                time.sleep(self.site.poll_seconds)
 
     def _look(self) -> Allocation:
         """The oldest job for these slots is the one. Racing controllers agree on that, and each cancels the others."""
@@ -180,7 +212,10 @@ class Submission:
             self.site.cancel([each.job for each in rivals[1:]])
         found = rivals or [each for each in listed if each.job == self._job]
         if not found:
-            raise NoCapacityError(f"Slurm no longer lists the job {self._job}.")
+            raise NoCapacityError(
+                f"Slurm does not list the job {self._job} with the name and comment that it was given, so it is "
+                "withdrawn. Ask the site's administrators whether a submit plugin rewrites those."
+            )
         self._job = found[0].job
         return found[0]
 

@@ -19,7 +19,8 @@ class Survey:
         self.user = "".join(lines.get("user", ()))
         self.version = "".join(lines.get("version", ())).rpartition(" ")[2]
         self.has_apptainer = "apptainer" in lines
-        self.nodes = [node for node in map(capacity.Node.parse, lines.get("node", ())) if node]
+        nodes = filter(None, map(capacity.Node.parse, lines.get("node", ())))
+        self.nodes = sorted(nodes, key=lambda node: node.partition)  # sinfo's order of a node's partitions varies
         self.partitions = list(dict.fromkeys(node.partition for node in self.nodes))
         self._rules = _by_name(lines.get("partition", ()), "PartitionName")
         self._reservations = _by_name(lines.get("reservation", ()), "ReservationName")

@@ -14,6 +14,8 @@ CONFIG_VARIABLE = "SKYLAUNCH_SLURM_CONFIG"
 THIS_MACHINE = "local"
 Way = Literal["config", "inventory", "here"]
 _HOST_LINE = re.compile(r"^[ \t]*host[ \t=]+([^#\n]*)", re.IGNORECASE | re.MULTILINE)
+_JUMP_LINE = re.compile(r"^[ \t]*proxyjump[ \t=]+([^#\n]*)", re.IGNORECASE | re.MULTILINE)
+_HOP = re.compile(r"(?:ssh://)?(?:[^,\s]*@)?([^,:\s]+)(?::\d+)?")
 
 
 def config_file(context: Context) -> Path:
@@ -30,9 +32,12 @@ def read_config(context: Context) -> str:
 
 def find(context: Context) -> dict[str, Way]:
     """This machine counts only where nothing else is named, as it is likely to be one of those."""
-    # A `Host` line's further names lead to the same cluster, where each allocation would be found twice.
-    lines = (line.replace('"', " ").split() for line in _HOST_LINE.findall(read_config(context)))
-    named = (next((name for name in line if not set(name) & set("*?!")), None) for line in lines)
+    text = read_config(context).replace('"', " ")
+    # ssh reads no other file, so a bastion has to be described here too.
+    hops = {hop for line in _JUMP_LINE.findall(text) for hop in _HOP.findall(line)}
+    lines = (line.split() for line in _HOST_LINE.findall(text))
+    # A `Host` line's further names lead to the same cluster.
+    named = (next((name for name in line if name not in hops and not set(name) & set("*?!")), None) for line in lines)
     found: dict[str, Way] = {name: "config" for name in named if name}
     for name in context.inventory(GROUP):
         found[name] = "inventory"
