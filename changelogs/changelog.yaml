@@ -12,9 +12,13 @@ releases:
           that SkyPilot would give it.
         - A RunPod pod without a GPU asks for no more disk than it can have. The default
           size was always refused.
+        - A ``SKYLAUNCH_HOME`` that starts with an unknown user's ``~`` gets a message
+          with the cure.
         - A boot on a full disk no longer empties the watchdog's systemd unit.
         - A cluster that has grown keeps its new size when the added workers are lost,
           so it is not reported as whole.
+        - A cluster whose stored idle rule is damaged gets the default rule. It used
+          to have none, and billed without end.
         - A container on a machine with AMD or Neuron accelerators gets their device
           files, instead of asking for NVIDIA's.
         - A file that the node's rsync could not write fails the launch or the ``exec``.
@@ -32,6 +36,8 @@ releases:
         - A job's ``uv pip``, and its ``pip`` on your own machines, use the index
           that the node's pip settings name.
         - A job's own variables win over those of ``~/.bashrc``.
+        - A jobs controller on Kubernetes launches its work in its own context. Before,
+          each launch was refused for an unknown setting.
         - A launch no longer deletes a cluster of the same name in another region
           as the loser of a race, unless the two were made within five minutes. It
           asks for ``sky_infra``.
@@ -52,6 +58,12 @@ releases:
         - A managed job that breaks off on healthy machines is repeated three times,
           with back-off, and then fails. Before, it got a new cluster every few seconds
           without end.
+        - A managed job that was cancelled on its own cluster, as for idle GPUs, gives
+          the reason in ``message``.
+        - A managed job whose cluster reaches ``sky_max_hours`` is no longer logged
+          as preempted.
+        - A managed job with an empty mapping as ``sky_task`` no longer fails on the
+          jobs controller.
         - A managed job's copies of read-only folders are removed from the jobs controller
           when it ends.
         - A misspelt ``sky_*`` variable is reported wherever it was set, and so is
@@ -59,6 +71,8 @@ releases:
           one.
         - A new Vast instance that can never run is deleted at once, and rules out
           only its host. The launch waited 25 minutes and then ruled out the country.
+        - A node that loses Skylaunch's code between two logins now fails with the
+          cause. The code was sent again without end.
         - A queued (DWS) rate in GCP's price list no longer passes a cap or wins the
           ranking as an on-demand price. Before, ``H100:8`` could be planned at half
           of what it bills.
@@ -188,6 +202,8 @@ releases:
         - The playbooks ``cancel`` and ``down`` end a job's root processes through
           sudo, and name any that survive. ``down`` also removes the files that a
           job left as root in the node's folder.
+        - The text ``"false"`` no longer counts as true in ``config.gcp.prioritize_reservations``,
+          ``config.gcp.use_machine_identity`` and ``config.ibm.use_instance_identity``.
         - Vast finds the RTX PRO 6000, and every other GPU that its SDK names.
         - When a machine shows another host key during its first boot, the provider
           is asked for the key again.
@@ -195,6 +211,8 @@ releases:
           the file, and ``sky_down`` leaves the cluster to the usual idle rule.
         - Where a price list has 0 for a GPU that is priced apart, the machine's price
           is unknown, not that of its host alone.
+        - '``autostop`` with both ``sky_max_hours`` and ``sky_down`` no longer gives
+          the provider the old deadline back.'
         - '``conda`` is installed when a job first calls it, also from a script. ``conda
           activate`` works with any conda on the job''s path.'
         - '``cpus`` without ``memory`` rents 4 GiB for each CPU, as in SkyPilot, and
@@ -225,6 +243,8 @@ releases:
         - '``source ~/.bashrc`` works in ``setup`` and ``run``, and its functions,
           aliases and unexported variables are there. As in SkyPilot, ``$-`` has an
           ``i``.'
+        - '``start`` keeps the deadline of a machine whose provider had no room for
+          the cluster''s record. It used to lift it.'
         - '``status`` warns of each remembered cluster that it could not ask about,
           and lists those that need the settings of their launch.'
         - '``uv pip install`` reaches the job''s Python when that is conda''s or the
@@ -244,11 +264,38 @@ releases:
         - gcp - one service account serves all of failover, and a new one is waited
           for.
         - gcp - the V100, P100 and P4 get NVIDIA's closed kernel module.
+        - ray_start - Ray starts on a machine so busy that its head stalls for over
+          5 seconds, and a server that ends while it starts is named with its cause.
         - ray_start - a node that runs on the host's own Python is no longer restarted
           once ``skylet`` has installed a private one.
         - vSphere - a template that was made from an OVA reads our user data. A datastore
           in maintenance is passed over, and a template that is too old for GPUs is
           refused before a clone.
+      major_changes:
+        - Named volumes on AWS, GCP and Kubernetes. The ``volumes_apply`` playbook,
+          the module ``sky_volume`` and ``skylaunch volumes`` make and grow them,
+          also from SkyPilot's volume files. A task is planned where its volumes are.
+        - Services. ``serve_up``, ``serve_status``, ``serve_logs`` and ``serve_down``,
+          and ``skylaunch serve``, keep a task's replicas behind one HAProxy endpoint,
+          with autoscaling, spot fall-back, and rolling or blue-green updates.
+        - The ``costs`` playbook, the module ``sky_cost_info`` and ``skylaunch cost-report``
+          list what has run and its cost, also as CSV and as an HTML page. With ``sky_ledger``,
+          controllers share that history in a bucket.
+        - The ``metrics`` playbook, the module ``sky_metrics_info`` and ``skylaunch
+          metrics`` show each node's use of its CPUs, memory, disks and GPUs, with
+          the last hour.
+        - The ``storage`` and ``storage_delete`` playbooks, the modules ``sky_storage_info``
+          and ``sky_storage``, and ``skylaunch storage`` list and delete volumes,
+          buckets and the disks of stopped clusters.
+        - The pip package installs the command ``skylaunch``, with SkyPilot's verbs
+          and flags, and a Python API, ``import skylaunch``.
+        - The provider ``slurm`` runs a cluster as a Slurm allocation, without root,
+          through a login node. A task that also allows a cloud goes there when Slurm
+          has no room, or waits in the queue with ``sky_retry_for``.
+        - '``sky_idle_gpu_minutes`` cancels a job whose GPUs have all been unused
+          for that long.'
+        - '``sky_max_total_cost`` is a budget in dollars for a cluster or a managed
+          job. It holds with no controller, and across stop, start, resizing and recovery.'
       minor_changes:
         - A RunPod pod that may not delete itself stops instead, and ``reap`` also
           ends idle and forgotten pods.
@@ -262,7 +309,10 @@ releases:
           the other nodes.
         - A job that is queued on a dead or hanging Ray fails after 45 s, not 300
           s.
+        - A job that needs no GPU starts ahead of one that waits for GPUs.
         - A job's ``reason`` can be ``disk_full``.
+        - A lasting bucket that a launch creates gets the object ``.skylaunch-cluster``,
+          by which ``storage`` knows it.
         - A login has the job's ``python``, ``pip``, ``uv`` and conda. On a created
           machine a block at the top of ``~/.bashrc`` does this. For your own hosts
           and ``local``, ``sky_result.cluster.ssh`` now runs a program that opens
@@ -270,6 +320,10 @@ releases:
         - A managed job whose runs keep ending within 5 minutes waits longer before
           each launch, and after 20 of them a preemption ends it as ``FAILED_NO_RESOURCE``.
           A pool stops renting when its launches keep breaking.
+        - A new example, ``examples/embeddings``, serves a sentence embedding model
+          on the CPU.
+        - A pool with ``min_workers`` and ``max_workers`` follows the length of its
+          queue.
         - A rented GPU machine that lacks NVIDIA's container toolkit gets it for a
           ``docker:`` image. ``sky_nvidia_mirror`` names a mirror of its repository.
         - A stated ``num_nodes`` grows or shrinks a cluster, in ``launch`` and ``sky_instances``.
@@ -281,6 +335,7 @@ releases:
           were paid for. If not, it fails with the cause and deletes the machines
           that it created. Set ``sky_check_gpus=false`` where ``setup`` installs the
           driver.
+        - Bucket mounts honour ``read_only``.
         - Containers have ``sudo``, ``DEBIAN_FRONTEND=noninteractive``, package lists,
           and SSH to each other on port 10022, so that ``mpirun`` works. On a machine
           they also get ``rsync``, ``curl``, ``wget``, ``patch``, ``python`` and ``pip``
@@ -293,6 +348,8 @@ releases:
           can be reported and cleared.
         - In ``sky_result.plan.attempts``, ``outcome`` can also be ``refused`` or
           ``bad host``, and ``blocked`` can also be ``host`` or ``family``.
+        - Managed jobs and pools run on the hosts of an inventory, when the jobs controller
+          is on this machine or one of them.
         - Modules return ``plan``, ``machines`` or ``nodes`` to pass to the next.
           Roles have variables of their own and register their results. ``launch``
           goes through the roles ``network`` and ``packages``, and its stages have
@@ -301,6 +358,9 @@ releases:
           Ray too, which is started again while running jobs go on.
         - Nodes have ``~/sky_templates/ray/start_cluster`` and ``stop_cluster``.
         - On Kubernetes, RunPod and Vast, ``image_id`` needs no ``docker:`` prefix.
+        - On Kubernetes, a launch says why a node is slow to start a pod, such as
+          a volume that can't be mounted. For that, the namespace role needs the optional
+          right to list events.
         - 'On OCI and IBM Cloud each new cluster gets an identity with which it ends
           itself, where the account allows that. ``instance_principal: false`` and
           ``remote_identity: NO_UPLOAD`` turn it off.'
@@ -311,6 +371,8 @@ releases:
           this; running jobs go on.
         - Only Ray 2.61.0 is patched. Any other, which ``local`` and ``ray_start``
           may meet, gets a plain ``ray start``. The controller may have Ray 2.60.1.
+        - Provider settings can stand in ``config.yaml`` in ``SKYLAUNCH_HOME``, for
+          the playbooks and the command alike.
         - Rank 0 of a job starts after the other ranks, or after 10 s, so that it
           finds them running.
         - RunPod and Seeweb need no SDK. The extras ``runpod`` and ``seeweb`` still
@@ -322,6 +384,10 @@ releases:
         - Seeweb - a server is created with short notes, and gets the cluster's record
           only where they have room for it.
         - Skylaunch runs on ansible-core 2.16 to 2.22. It used to need 2.19.
+        - Task files - the ``service`` section and the scaling keys of ``pool`` are
+          read and checked. A bad one is an error with its line, also for ``launch``.
+        - Tasks on AWS take ``volumes``. They and ``storage`` need more EC2 rights,
+          which the policy in ``docs/providers/aws.md`` has.
         - The AWX templates prompt for variables, credentials and inventory. ``download``,
           ``pool_apply`` and ``pool_down`` have templates, and ``down``, ``stop``,
           ``cancel`` and ``autostop`` ask for the place. Run ``awx/configure.yml``
@@ -331,6 +397,9 @@ releases:
           inventory cache.
         - The new variable ``sky_setup`` is ``auto``, ``always`` or ``never``. A skipped
           ``setup`` is said in one line.
+        - The new variables ``sky_instance_type``, ``sky_image_id``, ``sky_disk_size``,
+          ``sky_disk_tier``, ``sky_network_tier`` and ``sky_ports`` replace those
+          keys of a task.
         - The plan marks a provider that is experimental, and a machine that is smaller
           than the default. Rows of ``sky_result.plan`` then have ``experimental``
           or ``notes``.
@@ -338,6 +407,10 @@ releases:
           the workers get the head's address and token by themselves.
         - The smoke test, ``python -m tests.smoke``, writes a report without secrets
           or account ids.
+        - The stdout callback ``skylaunch.cluster.quiet`` shows little besides a job's
+          output, the summary and errors.
+        - The variable ``sky_envs`` also takes ``NAME=VALUE`` and bare names, as text
+          or in a list.
         - The watchdog's patience can be changed on a machine that runs, and the new
           value lasts across reboots.
         - There are example playbooks that compose the roles, declare clusters in
@@ -349,11 +422,16 @@ releases:
           groups and gets its variables. In a later play that is meant for the hosts
           alone, write ``GROUP:!sky_nodes``, or set ``runtime_sky_keep_groups`` to
           false.
+        - '``config.slurm`` in a task file is now read. It used to be ignored with
+          a warning.'
         - '``docs/providers.md`` says what each provider was checked against, when,
           and its known limits. Fluidstack and Hyperbolic are marked experimental.'
+        - '``down`` and ``stop`` take several clusters, with ``sky_matching`` or ``sky_all_clusters``.'
         - '``down``, ``stop``, ``cancel``, ``download``, ``jobs_cancel`` and ``pool_down``
           say what they did. When they find nothing, they say which providers were
           asked and which names exist. ``cancel`` on a cluster with no job succeeds.'
+        - '``launch``, ``start`` and ``exec`` end with a summary. The rules for ending
+          are printed in full only when they change.'
         - '``ray_start`` and ``skylet`` have ``state: absent``, and ``enabled`` for
           starting at boot.'
         - '``reap`` logs in to rented machines that can''t end themselves, and applies
@@ -362,9 +440,17 @@ releases:
         - '``sky_instances``, ``sky_plan`` and ``sky_network`` take every key of a
           task''s ``resources`` as an option, and options have real types. Every form
           that was accepted still is.'
+        - '``sky_job_name`` names a job, and ``sky_job`` takes names.'
         - '``sky_job`` and ``sky_logs`` return ``stdout``, ``stdout_lines`` and ``rc``.'
+        - '``sky_limit`` has ``queue`` list only the newest jobs and the unfinished
+          ones, which is quick however long the history.'
         - '``sky_network`` has ``state: absent``, and the modules are in the action
           group ``skylaunch.cluster.sky``.'
+        - '``skylaunch ssh`` opens a shell in the job''s environment on any node,
+          and forwards ports. ``ssh_config`` in ``SKYLAUNCH_HOME`` lets ssh, scp and
+          editors find clusters by name.'
+        - '``status`` shows a cluster''s address, jobs, idle rule and endpoints; ``queue``
+          each job''s command; ``gpus`` common GPUs first.'
         - '``watchdog_minutes`` sets how long a machine without a skylet lives. ``sky_instances``
           renews that at each run, says when it ends, and takes ``wait: false``.'
         - check - with ``sky_deep=true`` it tries a launch's image, quota and dry
@@ -373,9 +459,16 @@ releases:
           error. ``machines`` lists the oldest first.
         - gcp_mig - takes ``auth_kind``, ``service_account_file``, ``service_account_contents``
           and ``access_token``, as google.cloud does, and heeds ``GCP_AUTH_KIND``.
+        - jobs_launch - with ``sky_num_jobs``, each line of output shows its job,
+          and the error names every job that failed.
+        - jobs_queue - lists both jobs controllers where there are two, and each job
+          and pool has the key ``controller``.
         - ray_start - add ``head_timeout``, after which a worker gives up on a head
           that does not answer.
-      release_summary: The modules and roles can now be combined in your own playbooks,
+        - sky_task_info - each task has ``service`` and ``pool``.
+      release_summary: There is now a command, ``skylaunch``, with SSH by name; a
+        history of costs, budgets and named volumes; services behind HAProxy; and
+        a provider for Slurm. The modules and roles can be combined in your own playbooks,
         clusters can be resized, and Ray and the skylet come back after a reboot.
         Skylaunch runs on ansible-core 2.16 and later. Clusters that 0.1.0 launched
         keep working.
@@ -388,9 +481,13 @@ releases:
       - ansible-versions.yml
       - boot.yml
       - choice.yml
+      - command-question.yml
+      - command.yml
       - containers.yml
       - convergence.yml
+      - cost-history.yml
       - daemons.yml
+      - embeddings-example.yml
       - engine.yml
       - failover.yml
       - files.yml
@@ -401,15 +498,56 @@ releases:
       - kept-groups.yml
       - login-shells.yml
       - markets.yml
+      - metrics-and-storage.yml
       - provider-plumbing.yml
       - ray-and-skylet.yml
+      - ray-start.yml
+      - real-kubelet.yml
       - reap.yml
       - resize.yml
+      - service-section.yml
+      - services.yml
       - six-providers.yml
+      - slurm.yml
       - summary.yml
+      - terminal.yml
       - verbs.yml
     modules:
+      - description: Report what clusters, managed jobs and services have cost
+        name: sky_cost_info
+        namespace: ''
+      - description: Show what a cluster's nodes use of their CPUs, memory, disks
+          and GPUs
+        name: sky_metrics_info
+        namespace: ''
       - description: Install the system packages that a cluster's nodes need
         name: sky_packages
         namespace: ''
-    release_date: '2026-12-29'
+      - description: Keep a task's replicas behind one endpoint
+        name: sky_service
+        namespace: ''
+      - description: List services and their replicas
+        name: sky_service_info
+        namespace: ''
+      - description: Show the log of a service's replica, balancer or controller
+        name: sky_service_logs
+        namespace: ''
+      - description: Delete a volume, a bucket, or a stopped cluster with its disks
+        name: sky_storage
+        namespace: ''
+      - description: List the storage that bills while no machine runs
+        name: sky_storage_info
+        namespace: ''
+      - description: Make, grow or delete a named volume
+        name: sky_volume
+        namespace: ''
+    plugins:
+      callback:
+        - description: Show a job's output, the summary and errors, and little else
+          name: quiet
+          namespace: null
+      connection:
+        - description: Run tasks on a node of a cluster on Slurm, which has no sshd
+          name: srun
+          namespace: null
+    release_date: '2026-12-31'

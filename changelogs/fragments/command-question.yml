@@ -1,2 +1,0 @@
-bugfixes:
-  - A ``SKYLAUNCH_HOME`` that starts with an unknown user's ``~`` gets a message with the cure.
