@@ -8,11 +8,11 @@ from ..module_utils.engine.environment import Environment
 from ..module_utils.engine.interruption import MANAGED
 from ..module_utils.engine.request import Request
 from ..module_utils.managed import job_verbs
+from ..plugin_utils.controller_step import HandingOverAction
 from ..plugin_utils.options import CLUSTER_OPTIONS, PLAN_OPTIONS, TASK_OPTIONS, options_from_variables
-from ..plugin_utils.step import StepAction
 
 
-class ActionModule(StepAction):
+class ActionModule(HandingOverAction):
     argument_spec = options_from_variables(
         *CLUSTER_OPTIONS,
         "controller",

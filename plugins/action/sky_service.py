@@ -6,13 +6,12 @@ from typing import Any
 
 from ..module_utils.engine.environment import Environment
 from ..module_utils.engine.interruption import SERVED
-from ..module_utils.engine.model import Part
 from ..module_utils.engine.request import Request
+from ..plugin_utils.controller_step import HandingOverAction
 from ..plugin_utils.options import CLUSTER_OPTIONS, TASK_OPTIONS, options_from_variables
-from ..plugin_utils.step import StepAction
 
 
-class ActionModule(StepAction):
+class ActionModule(HandingOverAction):
     argument_spec = options_from_variables(
         *CLUSTER_OPTIONS,
         *TASK_OPTIONS,
@@ -25,11 +24,6 @@ class ActionModule(StepAction):
 
     def ends_things(self, options: dict[str, Any]) -> bool:
         return options["state"] == "absent"
-
-    def failure(self, message: str) -> dict[str, Any]:
-        """The controller is reported once it is up and takes a new version. It stays when that version fails."""
-        parts = [each.path for each in getattr(self, "reported", ()) if isinstance(each, Part)]
-        return super().failure(message) | {"changed": "controller" in parts}
 
     def step(self, env: Environment, request: Request, options: dict[str, Any]) -> dict[str, Any]:
         if options["state"] == "absent":

@@ -82,7 +82,7 @@ def submit(env: Environment, request: Request, head: Node, spec: dict[str, Any],
     env.note(Part("cluster.skylet", answer["address"]))
     env.note(job := Job(answer["job"], changed=True))
     if spec.get("idle_gpu_minutes") and not spec["accelerator_count"]:
-        env.warn("sky_idle_gpu_minutes has no effect on this job, which asks for no GPU. Give it sky_gpus.")
+        env.warn(rules.NO_GPU_TO_WATCH)
     elif spec.get("idle_gpu_minutes") and "idle_gpu_minutes" not in job.state:
         env.warn("sky_idle_gpu_minutes has no effect, as the cluster's job daemon is older. launch upgrades it.")
     if request.get("down") and head.cluster.choice is None:  # a launch has set this rule already

@@ -14,8 +14,9 @@ def bring_up(env: Environment, request: Request, plan: Plan, head_packages: Sequ
     env.reporter.stage("Getting the machines")
     plan = network.ensure_network(env, request, plan)
     cluster = provision.ensure_machines(env, request, plan)
-    has_no_root = env.provider(cluster.place.provider).about.capabilities.shared_nodes
-    env.reporter.stage("Reaching the nodes" if has_no_root else "Installing system packages")
+    about = env.provider(cluster.place.provider).about
+    installs_nothing = about.capabilities.shared_nodes or about.name == "local"
+    env.reporter.stage("Reaching the nodes" if installs_nothing else "Installing system packages")
     nodes = system_packages.ensure_packages(env, request, cluster)
     env.reporter.stage("Installing the runtime")
     nodes = preparation.ensure_runtime(env, request, nodes, head_packages)

@@ -79,6 +79,10 @@ def review_task(env: Environment, request: Request) -> None:
     for task in request.tasks:
         require_values(task)
     _review(env, list(request.task_file.unsupported))
+    wanted = [one for task in request.tasks for one in task.resources]
+    # What an instance type brings is known once the job is submitted.
+    if request.get("idle_gpu_minutes") and not any(one.accelerator or one.instance_type for one in wanted):
+        env.warn(rules.NO_GPU_TO_WATCH)
 
 
 def review_settings_for(env: Environment, task: Task, providers: set[str]) -> None:

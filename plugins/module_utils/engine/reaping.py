@@ -38,6 +38,11 @@ class Case:
     reason: str = ""
     machines: list[Machine] = field(default_factory=list)
 
+    @property
+    def owner(self) -> str | None:
+        """Only a cluster's record tells."""
+        return describe_cluster(self.machines)["owner"] if self.machines else None
+
 
 class _UnvisitedError(SkyError):
     """A cluster whose state is unknown may be at work, so it stays."""
@@ -51,16 +56,17 @@ def reap(env: Environment, request: Request, may_end: Callable[[Case], bool] | N
     cases = [case for found in answers.by_provider.values() for case in found]
     results = list(zip(cases, outcomes(lambda case: _settle(env, case, may_end), cases, _AT_ONCE), strict=True))
     history.share(env, request)
+    settled = [done for _case, done in results if isinstance(done, Case)]
     reaped = [
         {"name": done.name, "provider": done.provider.about.name, "action": done.action, "reason": done.reason}
-        for _case, done in results
-        if isinstance(done, Case)
+        for done in settled
     ]
     unchecked = {case.name: str(error) for case, error in results if isinstance(error, _UnvisitedError)}
     env.note(Part("reaped", reaped))
     env.note(Part("unchecked", unchecked))
     env.differs(*["- {name} on {provider} ({action})".format(**row) for row in reaped])
-    table = render(("NAME", "PROVIDER", "ACTION", "REASON"), [tuple(row.values()) for row in reaped])
+    rows = [(done.name, done.owner, done.provider.about.name, done.action, done.reason) for done in settled]
+    table = render(("NAME", "OWNER", "PROVIDER", "ACTION", "REASON"), rows)
     env.say(table if reaped else "Nothing was reaped." if unchecked or answers.failures else "Nothing to reap.")
     for name, why in unchecked.items():
         env.warn(
@@ -106,7 +112,9 @@ def _cases(env: Environment, provider: Provider, scope: Scope, stopped_age: floa
         if found := ruling(provider, machines, now, stopped_age):
             cases.append(replace(case, action=found[0], reason=found[1], machines=machines))
         elif first.key in overdue:
-            cases.append(replace(case, action="cancel", reason="its request for more machines is overdue"))
+            cases.append(
+                replace(case, action="cancel", reason="its request for more machines is overdue", machines=machines)
+            )
         elif any(machine.state == "running" and provider.needs_reap(machine) for machine in machines):
             cases.append(replace(case, machines=machines))
     for key in sorted({item.key for item in leftovers} - {machine.key for machine in listed}):

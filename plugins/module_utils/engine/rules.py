@@ -14,6 +14,7 @@ DEFAULT_IDLE_MINUTES = 30
 UNSTOPPABLE_IDLE_MINUTES = 24 * 60
 WATCHDOG_SECONDS = 3600
 OFF = Autostop(-1)
+NO_GPU_TO_WATCH = "sky_idle_gpu_minutes has no effect on this job, which asks for no GPU. Give it sky_gpus."
 
 
 def wanted_idle_rule(request: Request, resources: Resources) -> Autostop | None:

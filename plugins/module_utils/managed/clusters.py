@@ -73,7 +73,7 @@ class Ended:
     reason: str = ""
     exit_codes: list[int] = field(default_factory=list)
     lines: str = ""  # the last of its output
-    limit: Literal["lifetime", "budget"] | None = None  # that a LOST cluster had reached
+    limit: Literal["lifetime", "budget", "idle"] | None = None  # that a LOST cluster had reached
 
     @property
     def message(self) -> str:

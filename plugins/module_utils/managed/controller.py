@@ -16,6 +16,7 @@ from ..errors import InputError, SkyError
 from ..plan.offer import Place
 from ..providers import registry
 from ..task.infra import parse_infra
+from ..waiting import Say
 from . import accounting
 
 # Two names, so that trying a job on this machine never ties a cloud's jobs to a laptop.
@@ -31,11 +32,16 @@ SITE_VARIABLES = (
 )
 
 
+class NotStartedError(SkyError):
+    """Check mode met a controller that is not up. Starting it would bill."""
+
+
 @dataclass(frozen=True)
 class JobsController:
     env: Environment
     request: Request
     cluster: Cluster  # without machines, it is yet to be launched
+    may_start: bool = True
 
     @property
     def provider(self) -> str:
@@ -51,7 +57,8 @@ def _describe(env: Environment, request: Request, name: str, **more: Any) -> Job
     own = Request(given, request.environ, request.awx, purpose=Purpose("controller", name))
     # Its cluster is no part of the result, or of the diff, of the work that it is given.
     reporter = Reporter(env.reporter.say, env.reporter.warn, stage=env.reporter.stage, transfer=env.reporter.transfer)
-    return JobsController(Environment.of(own, reporter, inventory=env.inventory), own, Cluster(own.cluster))
+    own_env = Environment.of(own, reporter, inventory=env.inventory)
+    return JobsController(own_env, own, Cluster(own.cluster), may_start=not env.check_mode)
 
 
 def _named(request: Request) -> str | None:
@@ -143,6 +150,11 @@ def open_controller(controller: JobsController) -> Iterator[Node]:
     if controller.cluster.status != "UP":
         from ..engine import planning
 
+        if not controller.may_start:
+            raise NotStartedError(
+                f"The jobs controller on {controller.cluster.place} is not up, so it was not asked. "
+                "A check starts no machine; jobs_queue does."
+            )
         controller.env.say("Starting the jobs controller, which had stopped")
         plan = planning.plan_restart(controller.env, controller.request, controller.cluster)
         with _brought_up(controller, plan) as known:
@@ -151,6 +163,14 @@ def open_controller(controller: JobsController) -> Iterator[Node]:
         nodes[0].reach(nodes[0].runtime_agent)
         yield nodes[0]
         accounting.fetch_history(controller.env, controller.request, nodes[0])
+
+
+def start_if_agreed(env: Environment, request: Request, confirm: Say) -> None:
+    """Before a question that only the controller can fill in. `confirm` raises for a no."""
+    if (found := existing(env, request)) and found.cluster.status != "UP":
+        confirm(f"The jobs controller on {found.cluster.place} is not up. Start it, to see its jobs?")
+        with open_controller(found):
+            pass
 
 
 def refuse_while_busy(env: Environment, request: Request) -> None:

@@ -73,9 +73,13 @@ def _plan_for_pool(env: Environment, request: Request) -> Any:
     found = controller.existing(env, request)
     if found is None:
         raise InputError(f"sky_pool: there is no pool named {request.get('pool')!r}. Make it with pool_apply.")
-    with controller.open_controller(found) as head:
-        found = replace(found, cluster=head.cluster)
-        pools = {pool["name"]: pool for pool in head.runtime_agent.call("managed.pools")}
+    try:
+        with controller.open_controller(found) as head:
+            found = replace(found, cluster=head.cluster)
+            pools = {pool["name"]: pool for pool in head.runtime_agent.call("managed.pools")}
+    except controller.NotStartedError as error:
+        env.warn(f"Can't tell whether the pool {request.get('pool')!r} exists. {error}")
+        return handing_over.Parcel(request, found, commits=commits, is_for_pool=True)
     if request.get("pool") not in pools:
         raise InputError(
             f"sky_pool: there is no pool {request.get('pool')!r}. The pools are: {', '.join(pools) or 'none'}."
@@ -126,12 +130,16 @@ def _open(env: Environment, request: Request) -> contextlib.AbstractContextManag
 def queue(env: Environment, request: Request) -> None:
     jobs, pools, controllers = [], [], controller.all_existing(env, request)
     silent: list[tuple[str, SkyError]] = []
+    unasked = 0
     for found in controllers:
         try:
             with controller.open_controller(found) as head:
                 agent, where = head.runtime_agent, {"controller": found.provider}
                 jobs += [job | where for job in agent.call("managed.listing", all_jobs=request.get("all", True))]
                 pools += [describe_pool(pool) | where for pool in agent.call("managed.pools")]
+        except controller.NotStartedError as error:
+            env.warn(str(error))
+            unasked += 1
         except SkyError as error:
             silent.append((found.provider, error))
     if silent and len(silent) == len(controllers):
@@ -157,7 +165,7 @@ def queue(env: Environment, request: Request) -> None:
         )
         for job in jobs[:_MOST_ROWS]
     ]
-    env.say(render(header, rows) if jobs else "No managed jobs.")
+    env.say(render(header, rows) if jobs else "No managed job was seen." if unasked else "No managed jobs.")
     if len(jobs) > len(rows):
         env.say(f"{len(jobs) - len(rows)} older jobs are in sky_result.jobs.")
     for pool in pools:
@@ -168,15 +176,28 @@ def queue(env: Environment, request: Request) -> None:
 
 def logs(env: Environment, request: Request) -> None:
     wanted = job_names.at_most_one(request, "jobs_logs shows one job")
-    with _open(env, request) as head:
-        job = _jobs_called(head, wanted)[0]
-        job = _follow(env, request, head, job, request.get("follow", True), request.get("tail", 0))
+    try:
+        with _open(env, request) as head:
+            job = _jobs_called(head, wanted)[0]
+            job = _follow(env, request, head, job, request.get("follow", True), request.get("tail", 0))
+    except controller.NotStartedError as error:
+        env.warn(str(error))
+        return
     if job["status"] not in LIVE:
         _raise_unless_succeeded(env, job)
 
 
 def cancel(env: Environment, request: Request) -> list[int]:
     """Returns once nothing of the jobs is left, unless detached."""
+    try:
+        return _cancel(env, request)
+    except controller.NotStartedError as error:
+        env.note(Part("cancelled", []))
+        env.warn(f"Can't tell what would be cancelled. {error}")
+        return []
+
+
+def _cancel(env: Environment, request: Request) -> list[int]:
     with _open(env, request) as head:
         agent = head.runtime_agent
         jobs = _named_jobs(request, head)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -14,7 +15,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO
 
-from ..engine import codec, ending, jobs, locate
+from ..engine import codec, ending, jobs, locate, planning
+from ..engine.describe import span
 from ..engine.model import Nodes
 from ..engine.nodes import open_nodes
 from ..errors import SkyError
@@ -23,7 +25,7 @@ from ..waiting import Say
 from . import accounting
 from .clusters import Ended, Launched, Preference, Target
 from .launcher import OUTCOME_MARK
-from .site import Site
+from .site import IDLE_MINUTES, Site
 from .watching import Listings, Watcher
 
 
@@ -61,13 +63,36 @@ class PlaybookSteps:
     ) -> Ended:
         env, request = self.site.open(target)
         watcher = Watcher(env, request, self._listings, stop)
+        watcher.on_seen = lambda: self._mark_seen(target)
         ended = watcher.follow(job, offset, on_log)
         if ended.status != "LOST":
             return ended
         if spent := accounting.why_spent(env, request, self.site.order(target), target.position):
             return replace(ended, reason=f"{spent}\n{ended.reason}", limit="budget")
+        if unknown := self._why_outcome_is_unknown(target):
+            return replace(ended, reason=unknown, limit="idle")
         is_due = any(machine.expires_at and machine.expires_at <= time.time() for machine in watcher.cluster.machines)
         return replace(ended, limit="lifetime") if is_due and "max_hours" in request.values else ended
+
+    def _mark_seen(self, target: Target) -> None:
+        """In a file's date, which outlives the daemon and takes no room on a full disk."""
+        with contextlib.suppress(OSError):
+            os.utime(self.site.nodes_file(target), (time.time(),) * 2)
+
+    def _why_outcome_is_unknown(self, target: Target) -> str | None:
+        """For a lost cluster that may have deleted itself after its job. On spot, a preemption looks the same."""
+        path = self.site.nodes_file(target)
+        if not path.exists() or (unseen := time.time() - path.stat().st_mtime) < IDLE_MINUTES * 60:
+            return None
+        if planning.record_of(codec.decode(path.read_text(), Nodes, str(path)).cluster).use_spot:
+            return None
+        if locate.find(*self.site.open(target)).machines:
+            return None
+        return (
+            f"Its outcome is unknown. The jobs controller did not see its cluster for {span(unseen)}, and that is "
+            "gone: it deletes itself an hour after its job has ended. The job may well have finished, so it was not "
+            "run again. Look at its results, and submit it again if they are missing."
+        )
 
     def await_loss(self, target: Target, stop: threading.Event) -> None:
         Watcher(*self.site.open(target), self._listings, stop).await_loss()

@@ -240,6 +240,8 @@ class StepDriver:
                 self._recover(f"{ended.reason}\nIts machines are healthy. {self._pause(self._doubling(step.mishaps))}")
         elif ended.limit == "budget":
             self._end("FAILED_PRECHECKS", ended.message)
+        elif ended.limit == "idle":
+            self._end("FAILED_CONTROLLER", ended.message)
         elif ended.status == "LOST" and step.short_lives >= _MOST_SHORT_LIVES:
             how = f"{step.short_lives} runs in a row ended within {_SHORT_LIFE_SECONDS} s of their start"
             self._end("FAILED_NO_RESOURCE", f"{lost}\n{how}.")

@@ -39,16 +39,19 @@ class Listings:
     """One listing of a region serves all the jobs that run there."""
 
     def __init__(self) -> None:
-        self._kept: dict[str, tuple[float, list[Machine]]] = {}
+        self._kept: dict[str, tuple[float, float, list[Machine]]] = {}
         self._locks: dict[str, threading.Lock] = {}
 
     def running_ids(self, env: Environment, like: Machine) -> set[str]:
         provider = env.provider(like.place.provider)
         account = repr((like.place.provider, like.place.region, provider.context.settings))
         with self._locks.setdefault(account, threading.Lock()):
-            if account not in self._kept or time.monotonic() > self._kept[account][0] + POLL_SECONDS:
-                self._kept[account] = (time.monotonic(), _provider_of(env, like).machines(None, like.place))
-            return {machine.id for machine in self._kept[account][1] if machine.state == "running"}
+            kept = self._kept.get(account)
+            # By both clocks, as the steady one stands still while a laptop sleeps.
+            if not kept or max(time.monotonic() - kept[0], time.time() - kept[1]) > POLL_SECONDS:
+                kept = (time.monotonic(), time.time(), _provider_of(env, like).machines(None, like.place))
+                self._kept[account] = kept
+            return {machine.id for machine in kept[2] if machine.state == "running"}
 
 
 class Watcher:
@@ -57,6 +60,7 @@ class Watcher:
         self.listings = listings
         self.stop = stop
         self.cluster = Cluster(request.cluster)
+        self.on_seen: Callable[[], None] = lambda: None  # each time that the provider lists its machines
         self._silent_since: float | None = None
         self._cut_off_at = float("-inf")
 
@@ -104,6 +108,7 @@ class Watcher:
             if not running.issuperset(each.id for each in self.cluster.machines) and (gone := self._machines_gone()):
                 return gone
             history.saw(self.env, self.request, self.cluster.machines)
+            self.on_seen()
         except SkyError:  # it may be the controller that is cut off, and then a head's silence means nothing
             self._cut_off_at = time.monotonic()
         # The head of a running job is heard through its log, and a cloud's workers by the head.

@@ -9,7 +9,7 @@ import select
 import signal
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from types import FrameType
 from typing import Any, NoReturn
 
@@ -37,7 +37,7 @@ class Run(Call):
         self._foretold: list[str] = []
         reporter = Reporter(
             say=partial(self._tell, screen.say),
-            warn=partial(self._tell, screen.warn),
+            warn=partial(self._tell, cache(screen.warn)),  # each warning once, as under Ansible
             stage=screen.engine_stage,
             output=self._output,
             transfer=screen.transfer,

@@ -47,6 +47,7 @@ def test_a_first_launch_shows_each_stage(user):
     print(*terminal.shown, sep="\n")
     stages = [found[1] for line in terminal.shown if (found := re.fullmatch(r"✓ (.*) \([\d. min]+ s\)", line))]
     assert (stages[0], stages[-1], len(stages)) == ("Getting the machines", "Starting Ray and the job daemon", 5)
+    assert stages[1] == "Reaching the nodes"
     assert re.search(r"[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏]\S* Starting Ray and the job daemon \(\d+ s\)", terminal.data.decode())
     assert not re.search("[⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏]", "".join(terminal.shown))
     assert terminal.shown[-6] == "[rank 0] hello"

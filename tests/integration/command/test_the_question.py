@@ -5,7 +5,8 @@ import os
 from types import SimpleNamespace
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import locate, reaping
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import ending, launch, locate, reaping
+from ansible_collections.skylaunch.cluster.plugins.module_utils.errors import SkyError
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import job_verbs
 
 from skylaunch.command.run import Run
@@ -39,7 +40,12 @@ def world(tmp_path, monkeypatch, capfd):
             monkeypatch.setattr(Run, "confirm", agree)
             return in_process(monkeypatch, capfd, *words)
 
-        yield SimpleNamespace(aws=clouds.aws, gcp=clouds.gcp, make=make, command=command, questions=questions)
+        def stop(name, provider):
+            clouds.caller(provider, cluster=name, infra=provider, providers=[provider])(ending.stop)
+
+        yield SimpleNamespace(
+            aws=clouds.aws, gcp=clouds.gcp, make=make, stop=stop, command=command, questions=questions
+        )
 
 
 def states(world):
@@ -123,3 +129,20 @@ def test_jobs_cancel_takes_only_the_jobs_that_it_has_shown(world, monkeypatch):
     monkeypatch.setattr(job_verbs, "cancel", cancel)
     assert world.command("jobs", "cancel", "--all", meanwhile=lambda: live.append(5)).status == 0
     assert (world.questions, cancelled) == (["Cancel the managed jobs 3 and 4?"], [3, 4])
+
+
+def test_jobs_cancel_asks_before_it_starts_the_controller(world, monkeypatch):
+    world.make("jobs-controller", "gcp")
+    world.stop("jobs-controller", "gcp")
+    asked_by_then = []
+
+    def bring_up(*given):
+        asked_by_then.append(list(world.questions))
+        raise SkyError("It did not start.")
+
+    monkeypatch.setattr(launch, "bring_up", bring_up)
+    cancel = ("jobs", "cancel", "--all")
+    assert (world.command(*cancel, "--dryrun").status, asked_by_then) == (0, [])
+    assert "It did not start." in world.command(*cancel).err
+    [[question]] = asked_by_then
+    assert question.endswith("is not up. Start it, to see its jobs?")

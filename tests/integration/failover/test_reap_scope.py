@@ -1,3 +1,4 @@
+import re
 import time
 from dataclasses import replace
 
@@ -24,6 +25,7 @@ def test_fault_31_the_name_a_given_owner_and_the_region_narrow_reap(tmp_path):
         run = clouds.controller().run("reap", sky_cluster="a", sky_owner="ada", sky_infra="aws/us-east-2")
 
         assert "Reaping clusters named 'a' of ada, on aws, in us-east-2." in run.output
+        assert re.search(r"NAME +OWNER +PROVIDER.*\na +ada +aws ", run.output)
         ended = [one for one in harness.provider().machines() if one.state != "running"]
         assert [(one.record.id.name, one.record.id.owner, one.place.region) for one in ended] == [
             ("a", "ada", "us-east-2")

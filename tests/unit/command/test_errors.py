@@ -151,3 +151,16 @@ def test_the_python_api_refuses_as_the_command_does(home):
     plan = skylaunch.launch({"run": "true"}, infra="local", dryrun=True)
     assert (plan.job, plan.details["plan"]["chosen"]["infra"]) == (None, "local")
     assert skylaunch.status() == []
+
+
+@pytest.mark.parametrize("verb", ["launch", "jobs launch"])
+def test_the_plan_warns_of_an_idle_gpu_rule_without_gpus(command, verb):
+    words = (*verb.split(), "--infra", "local", "--idle-gpu-minutes", "5", "--dryrun", "true")
+    ended = command(*words)
+    assert (ended.status, ended.err.count("which asks for no GPU")) == (0, 1)
+    assert "asks for no GPU" not in command(*words, "--gpus", "H100:1").err
+
+
+def test_a_warning_that_comes_twice_is_shown_once(command, monkeypatch):
+    monkeypatch.setattr(reaping, "reap", lambda env, request, may_end: [env.warn("A warning.") for _turn in range(2)])
+    assert command("reap", "-y").err == "Warning: A warning.\n"

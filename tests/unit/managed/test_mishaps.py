@@ -64,7 +64,8 @@ def test_fault_49_a_run_that_loses_its_runner_is_repeated_with_back_off_and_a_ca
 
 
 @pytest.mark.parametrize(
-    ("limit", "status", "recoveries"), [("budget", "FAILED_PRECHECKS", 0), ("lifetime", "SUCCEEDED", 1)]
+    ("limit", "status", "recoveries"),
+    [("budget", "FAILED_PRECHECKS", 0), ("lifetime", "SUCCEEDED", 1), ("idle", "FAILED_CONTROLLER", 0)],
 )
 def test_a_cluster_that_reached_its_limit_is_not_called_preempted(site, monkeypatch, limit, status, recoveries):
     endings, said = iter([Ended("LOST", "It is gone.", limit=limit), Ended("SUCCEEDED")]), []

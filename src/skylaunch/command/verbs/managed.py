@@ -6,7 +6,7 @@ import click
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.environment import Environment
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.interruption import MANAGED
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine.request import Request
-from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import job_verbs, pool_verbs
+from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import controller, job_verbs, pool_verbs
 from ansible_collections.skylaunch.cluster.plugins.module_utils.plan.columns import listing
 
 from .. import clusters, flags, values
@@ -97,7 +97,11 @@ def cancel(run: Run, jobs: tuple[str, ...]) -> None:
     def question() -> str:
         return f"Cancel the managed job{'s' * (len(shown) > 1)} {listing(shown, limit=len(shown))}?"
 
-    run.do_if_agreed(cancel_shown, run.request(job=list(jobs) or None), question, "Cancelling")
+    request = run.request(job=list(jobs) or None)
+    if not (run.yes or run.dryrun):  # stopped from outside, it may have jobs that bill
+        with run.stage("Looking for the jobs controller", keeps_line=False):
+            controller.start_if_agreed(run.env(request), request, run.confirm)
+    run.do_if_agreed(cancel_shown, request, question, "Cancelling")
 
 
 @verb(
