@@ -224,9 +224,9 @@ def _container(layout: Layout, reply: Reply, wanted: Wishes) -> stages.Outcome:
     generation = stages.finished(layout).get(SETUP_CONTAINER_STAGE, "")
     if not (wanted.container or (wanted.replaces and (generation or layout.container.exists()))):
         return stages.Outcome(False)
-    from ..node import allotment, apptainer, containers
+    from ..node import allotment, containers, unpacked_image
 
-    engine = containers if allotment.gpus(os.environ) is None else apptainer
+    engine = containers if allotment.gpus(os.environ) is None else unpacked_image
     outcome = engine.ensure(layout, containers.ContainerRequest(**wanted.container), reply.say, wanted.check_mode)
     if generation != (engine.generation(layout) or "") and not wanted.check_mode:
         stages.forget(layout, SETUP_STAGE)  # what it installed is in another container, or in none

@@ -63,10 +63,10 @@ def command(layout: Layout, script_path: str | Path, env: Mapping[str, str], on_
         packed = {f"SKYLAUNCH_JOB_{name}": value for name, value in job.items()}
         markers = {name: value for name, value in job.items() if name.startswith("SKYLAUNCH_")}
         return Command(argv, {**packed, **markers}, str(workdir))
-    if layout.apptainer.exists() and not on_host:
-        from . import apptainer
+    if layout.unpacked_image.exists() and not on_host:
+        from . import unpacked_image
 
-        return Command(*apptainer.job_command(layout, str(script_path), job), str(workdir))
+        return Command(*unpacked_image.job_command(layout, str(script_path), job), str(workdir))
     bash = shutil.which("bash", path=":".join(SYSTEM_PATH)) or "bash"
     last_on_path, for_conda = _conda(layout, Path(script_path), workdir)
     path = ":".join([profile.path(layout), *last_on_path])

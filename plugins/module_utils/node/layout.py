@@ -34,7 +34,7 @@ class Layout:
         self.mounts = self.root / "mounts"  # what a job's private view shows at other paths
         self.destinations = self.root / "destinations"  # see views.py
         self.container = self.root / "container.json"  # see containers.py
-        self.apptainer = self.root / "apptainer.json"  # see apptainer.py
+        self.unpacked_image = self.root / "unpacked-image.json"  # see unpacked_image.py
         self.outside = self.root / "outside"  # links to what had to go elsewhere; see cleanup.py
         # The job's HOME on a machine that belongs to the user. On a created machine it is the account's own.
         self.private_home = self.root / "home"

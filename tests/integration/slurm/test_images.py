@@ -3,6 +3,8 @@
 from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import jobs
 
 from tests.integration.slurm.support import User, left_on, log_of, until
+from tests.support.ansible import Controller
+from tests.support.command import skylaunch
 from tests.support.containers import Registry
 
 NODES = 1
@@ -29,6 +31,8 @@ def test_setup_and_jobs_share_the_image_and_see_the_workdir_the_home_and_their_g
         log = log_of(user.launch(task=task)).replace("[rank 0] ", "")
     assert f"from-the-image 0 /root/sky_workdir sent installed shared 1 {ODD}\n" in log
     assert not slurm.nodes[0].path("/opt/tool").exists()
+    elsewhere = Controller(tmp_path, {**slurm.environment(), "USER": "ada"})
+    assert skylaunch(elsewhere, "ssh", "train", "cat /opt/tool/state; exit 3", status=3).out == "installed\n"
 
     user.execute("sleep 4321", detach=True)
     until(lambda: "sleep 4321" in slurm.nodes[0].processes())

@@ -45,7 +45,7 @@ class Wishes:
         """An `agent.files.Wishes`."""
         request = self.request
         is_shared = node.provider.about.capabilities.shared_nodes
-        engines = ["apptainer"] if is_shared else ["podman", "docker"]
+        engines = ["apptainer", "enroot"] if is_shared else ["podman", "docker"]
         programs = [["git"]] * bool(self.commit) + [engines] * bool(self.container)
         programs += [["rsync"]] * (is_shared and bool(self.task.workdir or self.task.file_mounts))
         head_uses_a_bucket = node.is_head and (request.get("log_bucket") or bucket_of_controller(request))

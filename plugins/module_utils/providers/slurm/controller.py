@@ -228,12 +228,12 @@ class SlurmProvider(Provider, Resizable):
         survey = site.survey()
         if survey.is_too_old:
             raise BadRequestError(_too_old(site), "region")
-        if wanted.docker_image and not survey.has_apptainer:
+        if wanted.docker_image and not survey.runs_images:
             if wanted.provider != ABOUT.name:
                 return []
             raise NoCapacityError(
-                f"resources.image_id: a docker: image needs Apptainer, and the Slurm cluster {site.name} has none on "
-                "the PATH. Load it in your ~/.bashrc there, or install what the job needs in setup."
+                f"resources.image_id: a docker: image needs Apptainer, Pyxis or enroot, and the Slurm cluster "
+                f"{site.name} has none. Load one in your ~/.bashrc there, or install what the job needs in setup."
             )
         offers = capacity.offers(site.name, self._nodes_for(site, wanted), self._settings(site), wanted, num_nodes)
         for offer in offers:

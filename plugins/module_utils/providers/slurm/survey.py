@@ -18,7 +18,7 @@ class Survey:
         self.cluster = cluster
         self.user = "".join(lines.get("user", ()))
         self.version = "".join(lines.get("version", ())).rpartition(" ")[2]
-        self.has_apptainer = "apptainer" in lines
+        self.runs_images = "images" in lines
         nodes = filter(None, map(capacity.Node.parse, lines.get("node", ())))
         self.nodes = sorted(nodes, key=lambda node: node.partition)  # sinfo's order of a node's partitions varies
         self.partitions = list(dict.fromkeys(node.partition for node in self.nodes))

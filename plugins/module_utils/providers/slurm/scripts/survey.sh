@@ -10,4 +10,8 @@ timeout 20 sacctmgr --noheader --parsable2 show associations user="$(id -un)" cl
     format=account,qos 2>/dev/null | sed 's/^/@association /'
 scontrol --oneliner show partition | sed 's/^/@partition /'
 scontrol --oneliner show reservation | sed 's/^/@reservation /'
-if command -v apptainer >/dev/null; then echo "@apptainer"; fi
+# Pyxis adds its options to srun, and has enroot on the compute nodes, though perhaps not here.
+if command -v apptainer >/dev/null || command -v enroot >/dev/null ||
+    srun --help 2>&1 | grep -q -e --container-image; then
+    echo "@images"
+fi
