@@ -55,6 +55,9 @@ releases:
           once, and needs ``sky_idle_minutes``.
         - A machine that ``start`` or ``launch`` has just started gets 10 minutes
           to answer on SSH, not 45 seconds.
+        - A managed job on on-demand machines whose cluster has gone after an hour
+          unwatched ends as ``FAILED_CONTROLLER``. It used to run again, though it
+          may have finished.
         - A managed job that breaks off on healthy machines is repeated three times,
           with back-off, and then fails. Before, it got a new cluster every few seconds
           without end.
@@ -117,6 +120,8 @@ releases:
           stars no longer hangs the launch.
         - Burstable, shared-core and confidential types, and GCP's hosts of TPUs,
           are chosen only as ``instance_type``.
+        - Check mode no longer starts a stopped jobs controller, and ``skylaunch jobs
+          cancel`` asks before it does.
         - Ctrl-C no longer hangs the playbook, and ``status`` shows the half-built
           cluster as ``INIT``.
         - DigitalOcean - ``down`` and a roll-back wait for a droplet that is still
@@ -268,6 +273,8 @@ releases:
           5 seconds, and a server that ends while it starts is named with its cause.
         - ray_start - a node that runs on the host's own Python is no longer restarted
           once ``skylet`` has installed a private one.
+        - sky_managed_job, sky_pool - a failure after the jobs controller has taken
+          the work reports ``changed``.
         - vSphere - a template that was made from an OVA reads our user data. A datastore
           in maintenance is passed over, and a template that is too old for GPUs is
           refused before a clone.
@@ -364,6 +371,8 @@ releases:
         - 'On OCI and IBM Cloud each new cluster gets an identity with which it ends
           itself, where the account allows that. ``instance_principal: false`` and
           ``remote_identity: NO_UPLOAD`` turn it off.'
+        - On Slurm, a ``docker:`` image runs through enroot at a site that has Pyxis
+          and no Apptainer.
         - On machines that Skylaunch created, Ray and the skylet come back by themselves
           after a reboot, and queued jobs and the idle rule go on. Where there is
           systemd they run as ``skylaunch-ray.service`` and ``skylaunch-skylet.service``.
@@ -409,6 +418,7 @@ releases:
           or account ids.
         - The stdout callback ``skylaunch.cluster.quiet`` shows little besides a job's
           output, the summary and errors.
+        - The table of ``reap`` shows each cluster's owner.
         - The variable ``sky_envs`` also takes ``NAME=VALUE`` and bare names, as text
           or in a list.
         - The watchdog's patience can be changed on a machine that runs, and the new
@@ -495,6 +505,7 @@ releases:
       - gpus.yml
       - input-limits.yml
       - job-shell.yml
+      - jobs-controller.yml
       - kept-groups.yml
       - login-shells.yml
       - markets.yml
@@ -508,6 +519,7 @@ releases:
       - service-section.yml
       - services.yml
       - six-providers.yml
+      - slurm-enroot.yml
       - slurm.yml
       - summary.yml
       - terminal.yml

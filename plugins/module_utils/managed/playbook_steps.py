@@ -80,11 +80,12 @@ class PlaybookSteps:
             os.utime(self.site.nodes_file(target), (time.time(),) * 2)
 
     def _why_outcome_is_unknown(self, target: Target) -> str | None:
-        """For a lost cluster that may have deleted itself after its job. On spot, a preemption looks the same."""
+        """For a lost cluster that may have deleted itself after its job."""
         path = self.site.nodes_file(target)
         if not path.exists() or (unseen := time.time() - path.stat().st_mtime) < IDLE_MINUTES * 60:
             return None
-        if planning.record_of(codec.decode(path.read_text(), Nodes, str(path)).cluster).use_spot:
+        record = planning.record_of(codec.decode(path.read_text(), Nodes, str(path)).cluster)
+        if record.use_spot or not record.price:  # a preemption, an eviction or Slurm's time-out looks the same
             return None
         if locate.find(*self.site.open(target)).machines:
             return None

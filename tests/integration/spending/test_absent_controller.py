@@ -3,7 +3,8 @@
 import threading
 
 import pytest
-from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import launch
+from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster.record import Record
+from ansible_collections.skylaunch.cluster.plugins.module_utils.engine import launch, planning
 from ansible_collections.skylaunch.cluster.plugins.module_utils.managed import job_verbs, watching
 
 from tests.integration.spending.world import ManagedJob
@@ -19,11 +20,13 @@ def test_check_mode_leaves_a_stopped_controller_stopped(world, monkeypatch):
         assert "is not up, so it was not asked" in call.warnings[0] and "No managed jobs." not in call.heard
 
 
-@pytest.mark.parametrize(("use_spot", "back_at", "limit"), [(False, 4, "idle"), (False, 2.5, None), (True, 4, None)])
+@pytest.mark.parametrize(
+    ("kind", "back_at", "limit"), [("rented", 4, "idle"), ("rented", 2.5, None), ("spot", 4, None), ("free", 4, None)]
+)
 def test_an_on_demand_cluster_that_went_after_an_hour_unwatched_was_not_preempted(
-    world, monkeypatch, use_spot, back_at, limit
+    world, monkeypatch, kind, back_at, limit
 ):
-    job = ManagedJob(world, {"resources": {"infra": "gcp", "use_spot": use_spot}}, providers=["gcp"])
+    job = ManagedJob(world, {"resources": {"infra": "gcp", "use_spot": kind == "spot"}}, providers=["gcp"])
     assert job.launch().outcome == "up"
 
     def look_and_leave(watcher, *asked):
@@ -35,5 +38,7 @@ def test_an_on_demand_cluster_that_went_after_an_hour_unwatched_was_not_preempte
         job.steps.watch(job.target(), 1, 0, None, threading.Event())
     world.down("tune-0", providers=["gcp"])
     world.at(back_at)
+    if kind == "free":
+        monkeypatch.setattr(planning, "record_of", lambda cluster: Record(cluster.id, price=0.0))
     ended = job.steps.watch(job.target(), 1, 0, None, threading.Event())
     assert (ended.status, ended.limit) == ("LOST", limit)
