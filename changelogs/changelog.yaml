@@ -212,6 +212,8 @@ releases:
         - Vast finds the RTX PRO 6000, and every other GPU that its SDK names.
         - When a machine shows another host key during its first boot, the provider
           is asked for the key again.
+        - When a machine shuts down, a job's script gets SIGTERM before its children
+          do, so its ``trap`` always runs.
         - When the controller's copy of a log can't be written whole, the error names
           the file, and ``sky_down`` leaves the cluster to the usual idle rule.
         - Where a price list has 0 for a GPU that is priced apart, the machine's price
@@ -518,6 +520,7 @@ releases:
       - resize.yml
       - service-section.yml
       - services.yml
+      - signal-order.yml
       - six-providers.yml
       - slurm-enroot.yml
       - slurm.yml

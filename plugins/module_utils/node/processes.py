@@ -96,11 +96,24 @@ def end(find: Callable[[], Iterable[int]], grace: float, limit: float = 10.0) ->
         if all(map(is_out_of_reach, known)) or waited > grace + limit:
             return set(known)
         if waited < grace:
-            _send(signal.SIGTERM, fresh)
+            _send(signal.SIGTERM, _parents_first(list(fresh)))
         else:
             by_sudo = _send(signal.SIGKILL, [pid for pid in known if known[pid] not in killed_by_sudo])
             killed_by_sudo.update({known[pid]: time.monotonic() for pid in by_sudo})
         time.sleep(0.03)
+
+
+def _parents_first(pids: list[int]) -> list[int]:
+    """A script whose children end before its own signal comes would go on, or end, without running its trap."""
+    parent_of = parents() if len(pids) > 1 else {}
+
+    def depth(pid: int) -> int:
+        line = [pid]
+        while line[-1] in parent_of and parent_of[line[-1]] not in line:
+            line.append(parent_of[line[-1]])
+        return len(line)
+
+    return sorted(pids, key=depth)
 
 
 def _is_exiting(pid: int) -> bool:

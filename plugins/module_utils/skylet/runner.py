@@ -190,7 +190,7 @@ class Runner:
         from ..node import processes
 
         def family() -> list[int]:
-            """The script first: with its children gone before its own signal, its trap would never run."""
+            """The script comes before its orphans too, which it may be waiting for."""
             found = processes.descendants([os.getpid()]) - self.survivors
             return sorted(found, key=lambda pid: (pid != self.child, pid))
 
