@@ -196,6 +196,8 @@ class ServiceSite:
         if self.life:
             self.life.is_over = True
             _close(self.scheduler.store)
+            for driver in self.scheduler._services.values():  # one whose turns call nothing would go on for ever
+                driver._take_turn = FOREVER.wait
 
     def close(self):
         self.kill()

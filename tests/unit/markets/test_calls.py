@@ -1,4 +1,7 @@
+from types import SimpleNamespace
+
 import pytest
+from ansible_collections.skylaunch.cluster.plugins.module_utils import waiting
 from ansible_collections.skylaunch.cluster.plugins.module_utils.cluster import failures
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.common import calls
 from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.common.calls import Caller, Pace, ReplyError
@@ -8,8 +11,9 @@ from ansible_collections.skylaunch.cluster.plugins.module_utils.providers.common
 def pauses(monkeypatch):
     """Time passes only by sleeping."""
     slept = []
-    monkeypatch.setattr(calls.time, "sleep", lambda seconds: seconds and slept.append(seconds))
-    monkeypatch.setattr(calls.time, "monotonic", lambda: 100 + sum(slept))
+    clock = SimpleNamespace(sleep=lambda seconds: seconds and slept.append(seconds), monotonic=lambda: 100 + sum(slept))
+    for module in (calls, waiting):  # and not in `time` itself, which other threads use
+        monkeypatch.setattr(module, "time", clock)
     return slept
 
 
