@@ -86,7 +86,10 @@ def test_fault_45_output_that_met_a_full_disk_leaves_a_mark_of_its_size(head):
 
 def test_fault_45_a_log_that_fills_the_disk_still_shows_its_last_lines(head):
     job = head.run(f"yes {'x' * 999} | head -c 30000000; echo; echo last")
-    assert head.log(job.id).endswith("[rank 0] last\n") and "bytes of output were lost here" in head.log(job.id)
+    merged = head.log(job.id)
+    assert merged.endswith("[rank 0] last\n")
+    # If the merging fell behind, it has skipped the rank's own mark too, and points to the rank's file.
+    assert re.search(r"\d+ bytes of output were lost here|no room for \d+ bytes of output here. See .*rank-0", merged)
     assert printed_and_lost(head.log(job.id, rank=0)) == 30_000_006
 
 
