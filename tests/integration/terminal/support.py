@@ -34,7 +34,7 @@ def assert_opens_a_shell(controller, name, python, prompt="# "):
         terminal.type('echo "in ${PWD##*/} at $LINES $COLUMNS with $(type -P python)."\n')
         terminal.expect(f"in sky_workdir at 24 100 with {python}.", 60)
         # Not a shell that prints and then becomes `sleep`, which would lose a Ctrl-C in between.
-        terminal.type('python -c \'import time; print("sle" "eping"); [time.sleep(1) for n in range(600)]\'\n')
+        terminal.type("bash -c 'echo sle$()eping; while :; do read -t 1; done'\n")
         terminal.expect("sleeping", 60)
         terminal.data = b""
         terminal.type("\x03")
