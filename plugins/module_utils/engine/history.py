@@ -171,4 +171,4 @@ def expect_news(env: Environment) -> None:
     """The jobs controller in hand is about to get work, whose history stays there until it is fetched."""
     if not env.check_mode:
         with _harmless(env):
-            write_record(Ledger(env.home).folder / "fetched" / f"{env.key}.due", {})
+            write_record(Ledger(env.home).due_mark(env.key), {})

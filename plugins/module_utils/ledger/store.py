@@ -60,6 +60,14 @@ class Ledger:
             return [], offset
         return [bare for line in lines if (bare := _bare(line))], offset + sum(map(len, lines))
 
+    def bookmark(self, key: str) -> Path:
+        """How far the history of that jobs controller has been fetched."""
+        return self.folder / "fetched" / f"{key}.json"
+
+    def due_mark(self, key: str) -> Path:
+        """Exists while that jobs controller has work whose end has not been fetched."""
+        return self.bookmark(key).with_suffix(".due")
+
     def latest(self, key: str = "*") -> list[Sighting]:
         """Of each cluster that this home has not seen gone."""
         found = (_read_latest(path)[0] for path in self._latest.glob(f"{key}.*"))

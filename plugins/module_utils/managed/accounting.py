@@ -105,7 +105,7 @@ def fetch_history(env: Environment, request: Request, head: Node) -> None:
     if head.channel.is_local or env.check_mode:
         return
     ledger = Ledger(env.home)
-    bookmark = ledger.folder / "fetched" / f"{env.key}.json"
+    bookmark = ledger.bookmark(env.key)
     machine = [head.machine.id, head.machine.record and head.machine.record.created_at]
     try:
         before = read_record(bookmark)
@@ -117,7 +117,7 @@ def fetch_history(env: Environment, request: Request, head: Node) -> None:
             write_record(bookmark, {"machine": machine, "offset": offset})
             history.share(env, request)
         if not answer["has_work"]:
-            bookmark.with_suffix(".due").unlink(missing_ok=True)
+            ledger.due_mark(env.key).unlink(missing_ok=True)
     except (SkyError, OSError) as error:
         env.warn(f"The jobs controller's history of costs was not fetched: {error}")
 
@@ -125,13 +125,13 @@ def fetch_history(env: Environment, request: Request, head: Node) -> None:
 def was_due_since(env: Environment, moment: float) -> bool:
     """Whether the jobs controller in hand got work after that, of which this home has not fetched the end."""
     with contextlib.suppress(OSError):
-        return (Ledger(env.home).folder / "fetched" / f"{env.key}.due").stat().st_mtime > moment
+        return Ledger(env.home).due_mark(env.key).stat().st_mtime > moment
     return False
 
 
 def is_fetched(env: Environment) -> bool:
     """Whether this home has all that the jobs controller in hand has recorded, as far as it knows."""
     with contextlib.suppress(OSError):
-        bookmark = Ledger(env.home).folder / "fetched" / f"{env.key}.json"
-        return bookmark.exists() and not bookmark.with_suffix(".due").exists()
+        ledger = Ledger(env.home)
+        return ledger.bookmark(env.key).exists() and not ledger.due_mark(env.key).exists()
     return False

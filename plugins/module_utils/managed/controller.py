@@ -11,7 +11,7 @@ from ..engine import locate
 from ..engine.environment import Environment, Reporter
 from ..engine.model import Cluster, Nodes, Plan, Progress
 from ..engine.nodes import Node, open_nodes
-from ..engine.request import Purpose, Request
+from ..engine.request import CONTROLLERS, Purpose, Request
 from ..errors import InputError, SkyError
 from ..plan.offer import Place
 from ..providers import registry
@@ -20,7 +20,7 @@ from ..waiting import Say
 from . import accounting
 
 # Two names, so that trying a job on this machine never ties a cloud's jobs to a laptop.
-LOCAL_NAME, REMOTE_NAME = "jobs-controller-local", "jobs-controller"
+REMOTE_NAME, LOCAL_NAME = CONTROLLERS
 _IDLE_MINUTES = 10
 _SIZE = {"cpus": "2+", "memory": "4+", "disk_size": 100}
 # What describes the site, and so holds for the controller as for its jobs.
@@ -175,7 +175,7 @@ def start_if_agreed(env: Environment, request: Request, confirm: Say) -> None:
 
 def refuse_while_busy(env: Environment, request: Request) -> None:
     """Ending a controller would leave its jobs' clusters with nobody to delete them."""
-    if request.cluster.name not in (LOCAL_NAME, REMOTE_NAME):
+    if request.cluster.name not in CONTROLLERS:
         return
     try:
         if (cluster := locate.find(env, request)).status != "UP":
