@@ -124,11 +124,7 @@ def _region_of(zone: str) -> str:
 
 def _kind(wanted: WantedVolume) -> Json:
     kind = values.choice(wanted.config.get("disk_type", _TYPES[0]), wanted.locate("config.disk_type"), _TYPES)
-    given = {key: wanted.config[key] for key in _NUMBERS if key in wanted.config}
-    numbers = {
-        _NUMBERS[key]: values.whole_number(text, wanted.locate(f"config.{key}"), 1) for key, text in given.items()
-    }
-    return {"VolumeType": kind, **numbers}
+    return {"VolumeType": kind, **zonal_volumes.numbers(wanted, _NUMBERS)}
 
 
 def _stored(volume: Json, region: str) -> StoredVolume:

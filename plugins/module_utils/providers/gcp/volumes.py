@@ -88,10 +88,7 @@ def _which(volume: StoredVolume) -> Json:
 
 
 def _numbers(wanted: WantedVolume) -> Json:
-    given = {key: wanted.config[key] for key in _NUMBERS if key in wanted.config}
-    return {
-        _NUMBERS[key]: str(values.whole_number(text, wanted.locate(f"config.{key}"), 1)) for key, text in given.items()
-    }
+    return {field: str(number) for field, number in zonal_volumes.numbers(wanted, _NUMBERS).items()}
 
 
 def _stored(disk: Json) -> StoredVolume:
