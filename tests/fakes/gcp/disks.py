@@ -29,11 +29,7 @@ class Disks:
         return call.operation()
 
     def disks_setLabels(self, call):
-        disk = self.world.get(call.target)
-        if call.body.get("labelFingerprint") != disk["labelFingerprint"]:
-            raise errors.stale()
-        rules.check_labels(call.body["labels"])
-        disk.update(labels=call.body["labels"], labelFingerprint=self.world.fingerprint())
+        rules.set_labels(self.world, call)
         return call.operation()
 
     def disks_delete(self, call):

@@ -92,11 +92,7 @@ class Instances:
         return call.operation()
 
     def instances_setLabels(self, call):
-        instance = self.world.get(call.target)
-        if call.body.get("labelFingerprint") != instance["labelFingerprint"]:
-            raise errors.stale()
-        rules.check_labels(call.body["labels"])
-        instance.update(labels=call.body["labels"], labelFingerprint=self.world.fingerprint())
+        rules.set_labels(self.world, call)
         return call.operation()
 
     def instances_getGuestAttributes(self, call):

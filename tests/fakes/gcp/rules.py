@@ -4,7 +4,7 @@ import re
 import time
 
 from tests.fakes.gcp import catalog
-from tests.fakes.gcp.errors import GoogleError, invalid, not_found
+from tests.fakes.gcp.errors import GoogleError, invalid, not_found, stale
 from tests.fakes.gcp.world import PROJECT, last, moment_of, region_of, resolve
 
 
@@ -14,6 +14,14 @@ def check_labels(labels):
     for key, value in labels.items():
         if not re.fullmatch(r"[a-z][-_a-z0-9]{0,62}", key) or not re.fullmatch(r"[-_a-z0-9]{0,63}", value):
             raise invalid(f"Label '{key}={value}' violates format constraints.")
+
+
+def set_labels(world, call):
+    resource = world.get(call.target)
+    if call.body.get("labelFingerprint") != resource["labelFingerprint"]:
+        raise stale()
+    check_labels(call.body["labels"])
+    resource.update(labels=call.body["labels"], labelFingerprint=world.fingerprint())
 
 
 def check_account(world, email):
